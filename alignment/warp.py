@@ -1,0 +1,108 @@
+"""DeepFace's 3D alignment: a piecewise affine warp to the front, with the hidden side filled from the visible one."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from scipy.interpolate import LinearNDInterpolator
+from torch import Tensor
+
+from alignment.boxes import PORTRAIT, WIDTH_IN_EYE_MOUTH, pixel_grid, sample
+from alignment.face3d import Pose
+from alignment.keypoints import MIRRORED
+
+_UNIT_PX = PORTRAIT.width_px / PORTRAIT.span / WIDTH_IN_EYE_MOUTH
+
+# Points around the face, for the right half of the head: (keypoint, x, y, z from it). They run round
+# the back of the head as they go outward, so that a profile unrolls into hair, ear and neck.
+_SURROUND = (
+    (27, 0.0, -0.55, 0.03),
+    (27, 0.0, -1.0, 0.17),
+    (27, 0.0, -1.7, 0.75),
+    (24, 0.0, -0.6, 0.2),
+    (24, 0.1, -1.35, 0.9),
+    (26, 0.1, -0.55, 0.45),
+    (16, -0.05, -0.65, 0.0),
+    (16, 0.2, -0.65, 0.6),
+    (16, 0.0, -1.65, 0.6),
+    (16, 0.24, 0.0, 0.55),
+    (14, 0.18, 0.0, 0.5),
+    (12, 0.1, 0.2, 0.6),
+    (12, 0.1, 1.3, 0.8),
+    (8, 0.0, 0.1, 0.75),
+    (8, 0.0, 0.8, 1.3),
+    (16, 1.3, -2.2, 0.6),
+    (16, 1.3, 0.0, 0.9),
+    (16, 1.3, 2.4, 0.6),
+    (27, 0.0, -2.2, 1.0),
+)
+# The far half starts to be replaced at the first yaw, and is wholly replaced from the second.
+MIRROR_DEGREES = (18.0, 34.0)
+
+
+@dataclass(frozen=True)
+class Mesh:
+    """Matching points in a photo and in the frontal PORTRAIT: the 68 keypoints, then the surround."""
+
+    posed: Tensor
+    frontal: Tensor
+    yaw: float
+
+    def to_front(self) -> Tensor:
+        """Where each PORTRAIT pixel lies in the photo, (160, 160, 2)."""
+        return piecewise_affine(self.frontal, self.posed)
+
+    def from_front(self) -> Tensor:
+        """The reverse, for a mesh whose posed points are in a PORTRAIT too. Where halves overlap, the near one wins."""
+        side = (self.frontal[:, 0] - self.frontal[:, 0].mean()) * math.copysign(1, self.yaw)
+        visible = (side > -1) | (abs(self.yaw) < MIRROR_DEGREES[1])
+        return piecewise_affine(self.posed[visible], self.frontal[visible])
+
+
+def build_mesh(keypoints: Tensor, pose: Pose, front: Tensor) -> Mesh:
+    """The mesh of one face, from its keypoints (68, 2), the pose fitted to them, and their frontal places."""
+    both = [*_SURROUND, *((MIRRORED[i], -x, y, z) for i, x, y, z in _SURROUND if MIRRORED[i] != i)]
+    anchors, offsets = [row[0] for row in both], torch.tensor([row[1:] for row in both])
+    posed = torch.cat([keypoints, keypoints[anchors] + pose.project(offsets) - pose.origin])
+    frontal = torch.cat([front, front[anchors] + offsets[:, :2] * _UNIT_PX])
+    # At profile the middle of the face is its outline: read a little inside it, to keep the background out.
+    middle = torch.exp(-(((frontal[:, :1] - frontal[:, 0].mean()) / (0.15 * _UNIT_PX)) ** 2))
+    inward = pose.scale * pose.rotation[:2, 2] * 0.05 * math.sin(math.radians(pose.yaw)) ** 4
+    return Mesh(posed + middle * inward, frontal, pose.yaw)
+
+
+def piecewise_affine(points: Tensor, targets: Tensor) -> Tensor:
+    """For each PORTRAIT pixel, (160, 160, 2), its image under the map that takes `points` to `targets`.
+
+    The map is affine on each Delaunay triangle of `points`. Pixels outside them all stay where they are.
+    """
+    grid = pixel_grid(PORTRAIT.width_px, PORTRAIT.height_px).numpy()
+    mapped = LinearNDInterpolator(points.numpy(), targets.numpy())(grid)
+    return torch.from_numpy(np.where(np.isnan(mapped), grid, mapped)).float()
+
+
+def hidden_side(sources: Tensor, yaws: Tensor) -> Tensor:
+    """How much of each pixel (n, 1, 160, 160) to take from the other half, given `to_front` maps (n, 160, 160, 2)."""
+    across, down = (torch.gradient(sources, dim=axis)[0] for axis in (2, 1))
+    # The photo's area behind each pixel. It falls to zero at the outline, and below zero behind it.
+    area = (across[..., 0] * down[..., 1] - across[..., 1] * down[..., 0])[:, None]
+    area = F.interpolate(F.avg_pool2d(area, 8), scale_factor=8, mode="bilinear")
+    squeezed = (1.5 - 5 * area / area.flip(3).clamp(min=1e-3)).clamp(0, 1)
+    start, end = MIRROR_DEGREES
+    yaws = yaws.view(-1, 1, 1, 1)
+    turned = ((yaws.abs() - start) / (end - start)).clamp(0, 1)
+    x = torch.linspace(-1, 1, PORTRAIT.width_px, device=sources.device)
+    far = (0.5 - yaws.sign() * x / 0.05).clamp(0, 1)
+    return far * torch.maximum(turned, squeezed)
+
+
+def fill_hidden(warped: Tensor, hidden: Tensor) -> Tensor:
+    return torch.lerp(warped, warped.flip(3), hidden.to(warped.dtype))
+
+
+def warp_to_front(picture: Tensor, mesh: Mesh) -> Tensor:
+    """A picture (1, 3, h, w), in whose pixels `mesh.posed` lies, as a frontal PORTRAIT."""
+    sources = mesh.to_front()[None].to(picture.device)
+    return fill_hidden(sample(picture, sources, "bicubic"), hidden_side(sources, sources.new_tensor([mesh.yaw])))
