@@ -1,0 +1,3 @@
+from ftgan.cli import main
+
+main()

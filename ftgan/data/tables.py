@@ -1,0 +1,61 @@
+"""The one reader of CSV files that users write."""
+
+import csv
+import io
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ftgan.errors import FtganError
+
+
+@dataclass(frozen=True)
+class Row:
+    place: str
+    """The file and line, for messages."""
+    cells: dict[str, str]
+
+    def text(self, column: str) -> str:
+        if not self.cells.get(column):
+            raise FtganError(f"{self.place}: '{column}' is empty.")
+        return self.cells[column]
+
+    def number(self, column: str) -> float:
+        """A finite number. A comma is a decimal mark: no angle or pixel position is written in thousands."""
+        try:
+            value = float(self.text(column).replace(",", ".").replace("−", "-"))
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise FtganError(f"{self.place}: '{column}' must be a number, not '{self.cells[column]}'.")
+        return value
+
+
+def read_table(path: Path, columns: Sequence[str]) -> Iterator[Row]:
+    """The rows under the header that names `columns`, in any case and order, split by commas, semicolons or tabs."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise FtganError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
+    for delimiter in ",;\t":
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        rows = ([cell.strip() for cell in row] for row in reader)
+        try:
+            header = next((row for row in rows if set(columns) <= {cell.lower() for cell in row}), None)
+            if header is None:
+                continue
+            names = [name.lower() for name in header]
+            if repeated := [column for column in columns if names.count(column) > 1]:
+                raise FtganError(f"{path} has two columns named '{repeated[0]}'.")
+            for row in rows:
+                place = f"{path}, line {reader.line_num}"
+                if any(row[len(header) :]):
+                    raise FtganError(f"{place}: more cells than the header has. Quote cells that hold '{delimiter}'.")
+                if any(row) and row != header:
+                    yield Row(place, dict(zip(names, row, strict=False)))
+        except csv.Error as error:
+            raise FtganError(f"{path}, line {reader.line_num}: {error}") from None
+        return
+    shown = columns if len(columns) < 7 else [*columns[:4], "…", columns[-1]]
+    raise FtganError(f"{path} needs a header row with the columns: {', '.join(shown)}.")

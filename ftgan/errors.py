@@ -1,0 +1,32 @@
+"""Errors that a user can act on. The command line prints them as one line."""
+
+
+class FtganError(Exception):
+    """Base of the errors whose message is meant for the user."""
+
+
+class UnreadableImageError(FtganError):
+    """The file is not a picture, or is damaged."""
+
+    status = "unreadable"
+
+    def __init__(self, source: object, cause: str) -> None:
+        super().__init__(source, cause)
+        self.source, self.cause = source, cause
+
+    def __str__(self) -> str:
+        return f"{self.source}: {self.cause}"
+
+
+class ImageTooLargeError(UnreadableImageError):
+    """The picture has too many pixels to decode safely."""
+
+    status = "too_large"
+
+
+class ModelFileError(FtganError):
+    """A model file is missing, damaged, of another kind, or from a newer version."""
+
+
+class NoFaceError(FtganError):
+    """A photo that must show a face shows none."""

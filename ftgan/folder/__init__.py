@@ -1,0 +1,1 @@
+"""`ftgan frontalize`: a tree of photos to a tree of faces."""

@@ -1,0 +1,120 @@
+"""The one weights format: safetensors, with all that is needed to rebuild the network as metadata."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor, nn
+
+from alignment import boxes
+from alignment.aligner import AlignerArchitecture, BoxAligner
+from alignment.face3d import Face3D, Face3DArchitecture
+from alignment.hourglass import Hourglass, HourglassArchitecture
+from ftgan.errors import FtganError, ModelFileError
+from ftgan.files import replacing
+from ftgan.networks import Generator, GeneratorArchitecture
+from ftgan.settings import override
+
+FORMAT_VERSION = 1
+BUNDLED = Path(__file__).parent / "weights"
+
+# For each network: its kind, as `ftgan train` names it, and its default architecture.
+_KINDS: dict[type[nn.Module], tuple[str, Any]] = {
+    BoxAligner: ("aligner", AlignerArchitecture()),
+    Hourglass: ("keypoints", HourglassArchitecture()),
+    Face3D: ("face3d", Face3DArchitecture()),
+    Generator: ("frontalizer", GeneratorArchitecture()),
+}
+_GEOMETRY = {
+    "box_width_in_eye_mouth": boxes.WIDTH_IN_EYE_MOUTH,
+    "box_centre_below_eyes": boxes.CENTRE_BELOW_EYES,
+    "portrait": asdict(boxes.PORTRAIT),
+}
+
+Network = TypeVar("Network", bound=nn.Module)
+
+
+@dataclass(frozen=True)
+class Model(Generic[Network]):
+    network: Network
+    people: frozenset[str]
+    """Everyone it was trained on, as `dataset/person`, earlier stages included."""
+    digest: str
+    """Names these weights and this architecture, whatever the file is called."""
+
+
+def write_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: Mapping[str, str]) -> None:
+    packed = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    with replacing(path) as partial:
+        partial.write_bytes(save(packed, {"format_version": str(FORMAT_VERSION), **metadata}))
+
+
+def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, str]]:
+    """The tensors and metadata of an ftgan file of this kind."""
+    if not path.is_file():
+        hint = " Give the model.safetensors inside it." if path.is_dir() else ""
+        raise ModelFileError(f"{path} is not a file.{hint}")
+    try:
+        with safe_open(path, "pt") as file:
+            metadata = file.metadata() or {}
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except SafetensorError as error:
+        raise ModelFileError(f"{path} is damaged, or is not a safetensors file ({error}).") from None
+    version = metadata.get("format_version", "")
+    if not version.isdecimal():
+        raise ModelFileError(f"{path} is another program's model: ftgan did not write it.")
+    if int(version) > FORMAT_VERSION:
+        raise ModelFileError(f"{path} is from a newer version of ftgan (format {version}). Upgrade ftgan to read it.")
+    if metadata.get("kind") != kind:
+        raise ModelFileError(f"{path} is of another kind: '{metadata.get('kind')}', where '{kind}' is needed.")
+    return tensors, metadata
+
+
+def save_model(path: Path, network: nn.Module, people: Iterable[str], credit: str = "") -> None:
+    # Convolution kernels are nearly all of the size, and lose nothing that matters at half precision.
+    tensors = {name: value.half() if value.ndim == 4 else value for name, value in network.state_dict().items()}
+    architecture: Any = network.architecture
+    metadata = {
+        "kind": _KINDS[type(network)][0],
+        "architecture": json.dumps(asdict(architecture)),
+        "geometry": json.dumps(_GEOMETRY),
+        "people": json.dumps(sorted(people)),
+        "credit": credit,
+    }
+    write_tensors(path, tensors, metadata | {"digest": _digest(tensors, metadata["architecture"])})
+
+
+def load_model(network_type: type[Network], path: Path | None = None) -> Model[Network]:
+    """A frozen network on the CPU, from `path` or else the bundled file."""
+    kind, default = _KINDS[network_type]
+    path = path or BUNDLED / f"{kind}.safetensors"
+    tensors, metadata = read_tensors(path, kind)
+    try:
+        if _digest(tensors, metadata["architecture"]) != metadata["digest"]:
+            raise ValueError("its weights fail their checksum")
+        if json.loads(metadata["geometry"]) != _GEOMETRY:
+            raise ValueError("its crop geometry is unknown")
+        with torch.random.fork_rng(devices=[]):
+            network = network_type(override(default, json.loads(metadata["architecture"])))
+        network.load_state_dict(tensors)
+        people = frozenset(json.loads(metadata["people"]))
+    except (KeyError, ValueError, RuntimeError, FtganError) as error:
+        raise ModelFileError(f"{path} is damaged: {str(error).splitlines()[0]}") from None
+    return Model(channels_last(network).eval().requires_grad_(False), people, metadata["digest"])
+
+
+def channels_last(network: Network) -> Network:
+    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def _digest(tensors: Mapping[str, Tensor], architecture: str) -> str:
+    digest = hashlib.sha256(architecture.encode())
+    for name in sorted(tensors):
+        digest.update(name.encode() + tensors[name].detach().cpu().numpy().tobytes())
+    return digest.hexdigest()[:16]

@@ -1,0 +1,80 @@
+"""Training the box aligner: misalign true boxes at random, and learn by how much."""
+
+from dataclasses import dataclass, field
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from alignment.aligner import CANVAS_SHRINK, AlignerArchitecture, BoxAligner, Misalignment
+from alignment.boxes import corner_error, move, shrink_boxes, true_box
+from ftgan.training.augment import roughen, uniform
+from ftgan.training.crops import Sampler, spread
+from ftgan.training.task import Batch, Data, Objective, Settings, Task
+
+
+@dataclass(frozen=True)
+class AlignerSettings(Settings):
+    network: AlignerArchitecture = field(default_factory=AlignerArchitecture)
+    crops_per_photo: int = 4
+    squared_error: bool = False
+    """The paper's loss. The absolute error is less swayed by wrong labels."""
+
+
+# At profile a detector's box is much further from the true one than the paper's range allows.
+_WIDE = AlignerArchitecture(
+    channels=16,
+    span=1.4,
+    coarse=Misalignment(0.36, 0.3, 50),
+    fine=Misalignment(0.08, 0.1, 12),
+    iterations=6,
+    correction=0.7,
+)
+PRESETS = {
+    "default": AlignerSettings(steps=4000, learning_rate=3e-3, validate_every=1000, network=_WIDE),
+    "paper": AlignerSettings(steps=4000, learning_rate=3e-3, validate_every=1000, squared_error=True),
+    "tiny": AlignerSettings(steps=6, batch_size=2, validation_photos=4),
+}
+
+
+class _Misalignments(Objective):
+    def __init__(self, aligner: BoxAligner, squared_error: bool) -> None:
+        super().__init__()
+        self.aligner = aligner
+        self.loss = F.mse_loss if squared_error else F.l1_loss
+
+    def forward(self, batch: Batch, step: int) -> dict[str, Tensor]:
+        stages = self.aligner.named_children()
+        return {name: self.loss(stage(batch[name]), batch[f"{name}_offset"]) for name, stage in stages}
+
+
+class AlignerTask(Task):
+    network: BoxAligner
+
+    def __init__(self, settings: AlignerSettings, data: Data, start: BoxAligner | None) -> None:
+        self.settings, self.data = settings, data
+        self.validates = bool(data.val)
+        self.network = start or BoxAligner(settings.network)
+        self.objectives = [_Misalignments(self.network, settings.squared_error)]
+        self.sampler = Sampler(data.train, settings.balance)
+
+    def batch(self, step: int) -> Batch:
+        size, repeats = self.settings.batch_size, self.settings.crops_per_photo
+        crops = self.data.store.load(self.sampler.draw(size)).mirrored(torch.rand(size) < 0.5)
+        small = F.avg_pool2d(crops.canvases, CANVAS_SHRINK).repeat(repeats, 1, 1, 1)
+        boxes = shrink_boxes(true_box(crops.keypoints), CANVAS_SHRINK).repeat(repeats, 1)
+        batch = {}
+        for name, stage in (("coarse", self.network.coarse), ("fine", self.network.fine)):
+            offsets = uniform(-1, 1, len(boxes), 4)
+            retinas = self.network.frame.crop(small, move(boxes, offsets * stage.limits.cpu()))
+            batch |= {name: roughen(retinas, 1.6), f"{name}_offset": offsets}
+        return batch
+
+    def validate(self, network: nn.Module) -> tuple[float, Tensor]:
+        """Mean corner error, starting from the coarse network's range of misalignment."""
+        crops = self.data.store.load(spread(self.data.val, self.settings.validation_photos))
+        true = true_box(crops.keypoints)
+        start = move(true, uniform(-1, 1, len(true), 4) * self.network.coarse.limits.cpu())
+        found = network(crops.canvases[:, :3], start)
+        samples = torch.stack([self.network.frame.crop(crops.canvases[:, :3], boxes) for boxes in (start, found)], 1)
+        return float(corner_error(found, true).mean()), samples[:: -(-len(true) // 36)].flatten(0, 1)

@@ -1,0 +1,91 @@
+"""Making studio pictures ordinary. All take batches (n, 3, h, w) and draw from torch's global generator."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+def uniform(low: float, high: float, *shape: int) -> Tensor:
+    return low + (high - low) * torch.rand(shape)
+
+
+def chance(share: float, count: int) -> Tensor:
+    """(count, 1, 1, 1), 1 with probability `share` and otherwise 0."""
+    return (torch.rand(count, 1, 1, 1) < share).float()
+
+
+def _field(count: int, channels: int, cells: int, size: torch.Size) -> Tensor:
+    return F.interpolate(torch.randn(count, channels, cells, cells), size, mode="bilinear", align_corners=True)
+
+
+def _rectangles(count: int, size: torch.Size, smallest: float, largest: float) -> Tensor:
+    """(count, 1, h, w) masks of one turned rectangle each, with half-sides given as shares of half the picture."""
+    y, x = torch.linspace(-1, 1, size[0])[:, None], torch.linspace(-1, 1, size[1])
+    x, y = x - uniform(-1, 1, count, 1, 1, 1), y - uniform(-1, 1, count, 1, 1, 1)
+    turn = uniform(0, torch.pi, count, 1, 1, 1)
+    along, across = x * turn.cos() + y * turn.sin(), y * turn.cos() - x * turn.sin()
+    sides = uniform(smallest, largest, 2, count, 1, 1, 1)
+    return (along.abs() < sides[0]) & (across.abs() < sides[1])
+
+
+def _colours(count: int) -> Tensor:
+    return (torch.rand(count, 1, 1, 1) + 0.15 * torch.randn(count, 3, 1, 1)).clamp(0, 1)
+
+
+def clutter(count: int, size: torch.Size) -> Tensor:
+    """Made-up backgrounds, from plain to busy: shapes under noise of several scales."""
+    pictures = _colours(count).expand(-1, -1, *size)
+    busy = chance(0.75, count).bool()
+    for _ in range(6):
+        pictures = torch.where(_rectangles(count, size, 0.02, 0.7) & busy, _colours(count), pictures)
+    for cells, channels in ((4, 3), (12, 1), (40, 1)):
+        pictures = pictures + _field(count, channels, cells, size) * 0.16 * torch.rand(count, 1, 1, 1) ** 2
+    return pictures.clamp(0, 1)
+
+
+def recolour(pictures: Tensor, strength: float) -> Tensor:
+    """Exposure, contrast, saturation and a colour cast. Pictures stacked side by side get the same change."""
+    count = len(pictures)
+
+    def factor(spread: float, channels: int = 1) -> Tensor:
+        return (uniform(-spread, spread, count, channels, 1, 1) * strength).exp()
+
+    grey = pictures.mean(1, keepdim=True)
+    pictures = torch.lerp(grey, pictures, factor(0.5) * (1 - chance(0.08, count))).clamp(1e-4, 1) ** factor(0.5)
+    haze = uniform(0, 0.2, count, 1, 1, 1) * chance(0.3, count) * strength
+    pictures = pictures * factor(0.15, 3) * (uniform(-0.6, 0.25, count, 1, 1, 1) * strength).exp()
+    return (pictures * (1 - haze) + haze / 2).clamp(0, 1)
+
+
+def relight(pictures: Tensor, strength: float) -> Tensor:
+    """Uneven light: broad gradients and softer patches of shade."""
+    count, size = len(pictures), pictures.shape[2:]
+    light = _field(count, 1, 2, size) + 0.6 * _field(count, 1, 5, size)
+    return (pictures * (light * uniform(0, 0.5 * strength, count, 1, 1, 1)).exp()).clamp(0, 1)
+
+
+def occlude(pictures: Tensor, share: float) -> Tensor:
+    count, size = len(pictures), pictures.shape[2:]
+    for _ in range(2):
+        patch = (_colours(count) + 0.08 * _field(count, 1, 16, size)).clamp(0, 1)
+        pictures = torch.where(_rectangles(count, size, 0.05, 0.4) & chance(share, count).bool(), patch, pictures)
+    return pictures
+
+
+def degrade(pictures: Tensor, share: float, most_reduction: float) -> Tensor:
+    """Low resolution and sensor noise, each for `share` of the pictures."""
+    count, size = len(pictures), pictures.shape[2:]
+    pictures = pictures.clone()
+    for i in chance(share, count).flatten().nonzero().flatten().tolist():
+        scale = 1 / float(uniform(1.1, most_reduction))
+        small = F.interpolate(pictures[i : i + 1], scale_factor=scale, mode="bilinear", antialias=True)
+        pictures[i] = F.interpolate(small, size, mode="bilinear")[0]
+    noise = torch.randn(count, 1, *size) * uniform(0, 0.04, count, 1, 1, 1) * chance(share, count)
+    return (pictures + noise).clamp(0, 1)
+
+
+def roughen(crops: Tensor, most_reduction: float) -> Tensor:
+    """All of the above, at full strength, on crops (n, 4, h, w) whose last channel marks the backdrop."""
+    count = len(crops)
+    pictures = torch.lerp(crops[:, :3], clutter(count, crops.shape[2:]), crops[:, 3:] * chance(0.7, count))
+    return degrade(recolour(relight(occlude(pictures, 0.35), 1), 1), 0.4, most_reduction)

@@ -1,0 +1,35 @@
+"""Stock Dlib: its HOG detector with one upsampling, five points, and its ResNet without jitter."""
+
+from pathlib import Path
+
+import dlib
+import numpy as np
+from PIL import Image
+
+from recognition.interface import Rectangle
+
+
+class Dlib:
+    name = "dlib"
+    stock_threshold = 0.6
+
+    def __init__(self, network_file: Path, points_file: Path) -> None:
+        self._detector = dlib.get_frontal_face_detector()
+        self._points = dlib.shape_predictor(str(points_file))
+        self._network = dlib.face_recognition_model_v1(str(network_file))
+
+    def detect(self, picture: Image.Image) -> list[Rectangle]:
+        return [(box.left(), box.top(), box.width(), box.height()) for box in self._detector(np.array(picture), 1)]
+
+    def embed(self, picture: Image.Image, face: Rectangle) -> np.ndarray:
+        pixels = np.array(picture)
+        return np.array(self._network.compute_face_descriptor(pixels, self._points(pixels, _box(face))), np.float32)
+
+    def five_points(self, picture: Image.Image, face: Rectangle) -> np.ndarray:
+        """(5, 2): the outer and inner corner of the image-right eye, the same of the other, and the nose's base."""
+        return np.array([(point.x, point.y) for point in self._points(np.array(picture), _box(face)).parts()], float)
+
+
+def _box(face: Rectangle) -> "dlib.rectangle":
+    x, y, width, height = map(round, face)
+    return dlib.rectangle(x, y, x + width - 1, y + height - 1)

@@ -1,0 +1,37 @@
+"""Stock FaceNet: facenet-pytorch's MTCNN with a 32-pixel margin, and its Inception-ResNet."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from facenet_pytorch import MTCNN, InceptionResnetV1, extract_face, fixed_image_standardization
+from PIL import Image
+
+from recognition.interface import Rectangle
+
+SIZE_PX = 160
+# Without a margin, recognition at profile falls by about a third.
+MARGIN_PX = 32
+
+
+class FaceNet:
+    stock_threshold = 1.0
+
+    def __init__(self, name: str, weights_file: Path, device: torch.device) -> None:
+        self.name, self._device = name, device
+        self._mtcnn = MTCNN(device=device)
+        weights = torch.load(weights_file, map_location="cpu", weights_only=True)
+        self._network = InceptionResnetV1().eval().requires_grad_(False)
+        self._network.load_state_dict({key: value for key, value in weights.items() if not key.startswith("logits.")})
+        self._network.to(device)
+
+    def detect(self, picture: Image.Image) -> list[Rectangle]:
+        if min(picture.size) < self._mtcnn.min_face_size:
+            return []
+        corners, _ = self._mtcnn.detect(picture)
+        return [] if corners is None else [(x, y, right - x, bottom - y) for x, y, right, bottom in corners.tolist()]
+
+    def embed(self, picture: Image.Image, face: Rectangle) -> np.ndarray:
+        x, y, width, height = face
+        crop = fixed_image_standardization(extract_face(picture, (x, y, x + width, y + height), SIZE_PX, MARGIN_PX))
+        return self._network(crop[None].to(self._device))[0].cpu().numpy()
