@@ -44,4 +44,4 @@ class Detector:
 def first_guess(rectangles: Tensor) -> Tensor:
     """Upright boxes (n, 4) as near to the true ones as detections (n, 4) alone allow."""
     x, y, width, height = rectangles.T
-    return torch.stack([x + width / 2, y + 0.54 * height, 0.82 * height, torch.zeros_like(x)], 1)
+    return torch.stack([x + width / 2, y + 0.53 * height, 0.86 * height, torch.zeros_like(x)], 1)

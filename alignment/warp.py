@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from scipy.interpolate import LinearNDInterpolator
 from torch import Tensor
 
-from alignment.boxes import PORTRAIT, WIDTH_IN_EYE_MOUTH, pixel_grid, sample
+from alignment.boxes import PORTRAIT, WIDTH_IN_EYE_MOUTH, Frame, pixel_grid, sample
 from alignment.face3d import Pose
 from alignment.keypoints import MIRRORED
 
@@ -73,12 +73,12 @@ def build_mesh(keypoints: Tensor, pose: Pose, front: Tensor) -> Mesh:
     return Mesh(posed + middle * inward, frontal, pose.yaw)
 
 
-def piecewise_affine(points: Tensor, targets: Tensor) -> Tensor:
-    """For each PORTRAIT pixel, (160, 160, 2), its image under the map that takes `points` to `targets`.
+def piecewise_affine(points: Tensor, targets: Tensor, frame: Frame = PORTRAIT) -> Tensor:
+    """For each pixel of the frame, (h, w, 2), its image under the map that takes `points` to `targets`.
 
     The map is affine on each Delaunay triangle of `points`. Pixels outside them all stay where they are.
     """
-    grid = pixel_grid(PORTRAIT.width_px, PORTRAIT.height_px).numpy()
+    grid = pixel_grid(frame.width_px, frame.height_px).numpy()
     mapped = LinearNDInterpolator(points.numpy(), targets.numpy())(grid)
     return torch.from_numpy(np.where(np.isnan(mapped), grid, mapped)).float()
 

@@ -3,26 +3,45 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ftgan.errors import FtganError, ImageTooLargeError, ModelFileError, NoFaceError, UnreadableImageError
+from ftgan.errors import (
+    FtganError,
+    ImageTooLargeError,
+    ModelFileError,
+    NoFaceError,
+    UncalibratedError,
+    UnreadableImageError,
+)
 
 if TYPE_CHECKING:
+    from ftgan.matching.matcher import Matcher, Verification
     from ftgan.pipeline import Face, Frontalizer
+    from recognition.interface import Recognizer
 
 __all__ = [
     "Face",
     "Frontalizer",
     "FtganError",
     "ImageTooLargeError",
+    "Matcher",
     "ModelFileError",
     "NoFaceError",
+    "Recognizer",
+    "UncalibratedError",
     "UnreadableImageError",
+    "Verification",
 ]
 
 # These import torch, which takes seconds that `ftgan --help` shouldn't.
-_LAZY = {"Face": "pipeline", "Frontalizer": "pipeline"}
+_LAZY = {
+    "Face": "ftgan.pipeline",
+    "Frontalizer": "ftgan.pipeline",
+    "Matcher": "ftgan.matching.matcher",
+    "Verification": "ftgan.matching.matcher",
+    "Recognizer": "recognition.interface",
+}
 
 
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module 'ftgan' has no attribute '{name}'")
-    return getattr(import_module(f"ftgan.{_LAZY[name]}"), name)
+    return getattr(import_module(_LAZY[name]), name)

@@ -1,7 +1,9 @@
 """The command line. Each command parses, calls one function and prints; heavy imports wait until then."""
 
+import json
 import sqlite3
 import sys
+from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +14,8 @@ from typer import Argument, Option
 from ftgan.errors import FtganError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+benchmark = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Measure how well it works.")
+app.add_typer(benchmark, name="benchmark")
 
 
 class Kind(StrEnum):
@@ -34,6 +38,10 @@ class Faces(StrEnum):
 
 ModelOption = Annotated[Path | None, Option(help="A frontalizer from `ftgan train`. Default: the bundled one.")]
 FacesOption = Annotated[Faces, Option(help="Which faces of each photo.")]
+RecognizerOption = Annotated[str, Option(help="facenet, facenet-vggface2, dlib, or FILE.py:CLASS for your own.")]
+ThresholdsOption = Annotated[Path | None, Option(help="A file from `ftgan calibrate -o`.")]
+DataArgument = Annotated[list[Path], Argument(help="HPID, Multi-PIE or the London Set, or CSVs of image, person, yaw.")]
+PeopleOption = Annotated[Path | None, Option(help="Splits by person. Default: people.csv in or above DATA.")]
 DeviceOption = Annotated[str | None, Option(help="Such as cpu or cuda:1. Default: a CUDA GPU if there is one.")]
 
 
@@ -58,23 +66,110 @@ def frontalize(
 
     summary = frontalize_folder(Frontalizer(method, model, faces, device), sources, out, sheet)
     print(summary)
-    _exit_for(summary.unread, summary.photos)
+    raise typer.Exit(summary.exit_status)
 
 
-def _exit_for(unread: int, photos: int) -> None:
-    raise typer.Exit(2 if unread == photos else 1 if unread else 0)
+@app.command()
+def verify(
+    a: Annotated[Path, Argument(help="A photo.")],
+    b: Annotated[Path, Argument(help="Another photo.")],
+    recognizer: RecognizerOption = "facenet",
+    as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
+    model: ModelOption = None,
+    thresholds: ThresholdsOption = None,
+    device: DeviceOption = None,
+) -> None:
+    """Say whether two photos show one person. Exits with 0 if they do, and 1 if not."""
+    from ftgan.matching.matcher import Matcher
+
+    result = Matcher(recognizer, model, thresholds, device).verify(a, b)
+    print(json.dumps(asdict(result)) if as_json else result)
+    raise typer.Exit(0 if result.match else 1)
+
+
+@app.command()
+def identify(
+    gallery: Annotated[Path, Argument(help="A folder for each known person, or a file named after each.")],
+    probes: Annotated[list[Path], Argument(help="Photos, or folders of them.")],
+    out: Annotated[Path, Option("--output", "-o", help="The CSV file to write.")],
+    recognizer: RecognizerOption = "facenet",
+    faces: FacesOption = Faces.largest,
+    model: ModelOption = None,
+    thresholds: ThresholdsOption = None,
+    device: DeviceOption = None,
+) -> None:
+    """Name the people in photos, or say that they are strangers."""
+    from ftgan.matching.identify import identify
+    from ftgan.matching.matcher import Matcher
+
+    summary = identify(Matcher(recognizer, model, thresholds, device), gallery, probes, out, faces == Faces.all)
+    print(summary)
+    raise typer.Exit(summary.exit_status)
+
+
+@app.command()
+def calibrate(
+    data: DataArgument,
+    recognizer: RecognizerOption = "facenet",
+    out: Annotated[Path | None, Option("--output", "-o", help="Default: where verify and identify look.")] = None,
+    people: PeopleOption = None,
+    cache: Annotated[Path | None, Option(help="A file that keeps the embeddings for another run.")] = None,
+    model: ModelOption = None,
+    device: DeviceOption = None,
+) -> None:
+    """Set the thresholds of verify and identify from photos of known people."""
+    from ftgan.matching.calibrate import calibrate
+
+    calibration, path = calibrate(data, recognizer, out, model=model, people=people, cache=cache, device=device)
+    print(f"{calibration}\nThresholds: {path}")
+
+
+@app.command()
+def models(
+    download: Annotated[list[str] | None, Option(help="First fetch facenet, facenet-vggface2 or dlib.")] = None,
+) -> None:
+    """List the weights on this machine, and check them."""
+    from ftgan import inventory
+
+    items = list(inventory.inventory(download or []))
+    print(*items, sep="\n")
+    raise typer.Exit(any(item.failed for item in items))
+
+
+@benchmark.command()
+def recognition(
+    data: Annotated[Path, Argument(help="HPID, Multi-PIE or the London Set, or a CSV of image, person and yaw.")],
+    out: Annotated[Path, Option("--output", "-o", help="The folder for results.csv and report.html.")],
+    recognizer: Annotated[list[str] | None, Option(help="Repeatable. Default: facenet, and dlib if installed.")] = None,
+    method: Annotated[
+        list[str] | None, Option(help="Repeatable: original, align, warp, gan, matcher. Default: all of them.")
+    ] = None,
+    model: Annotated[list[Path] | None, Option(help="Repeatable: a trained frontalizer to add.")] = None,
+    outputs: Annotated[list[Path] | None, Option(help="Repeatable: a folder of another tool's pictures.")] = None,
+    protocol: Annotated[str, Option(help="unseen, everyone, paper-hpid, paper-multipie or setting2.")] = "unseen",
+    split: Annotated[str, Option(help="Whom the unseen protocol probes, if there are splits: test or val.")] = "test",
+    people: PeopleOption = None,
+    device: DeviceOption = None,
+) -> None:
+    """Measure recognition by yaw, with and without frontalizing. The same command resumes."""
+    from ftgan.benchmark.run import Plan, run_benchmark
+
+    plan = Plan(data, recognizer or (), method or (), model or (), outputs or (), protocol, split, people)
+    outcome = run_benchmark(plan, out, device)
+    print(outcome)
+    raise typer.Exit(1 if outcome.unread else 0)
 
 
 @app.command()
 def train(
     kind: Annotated[Kind, Argument(help="What to train.")],
-    data: Annotated[list[Path], Argument(help="Folders that hold HPID or the London Set.")],
+    data: DataArgument,
     run: Annotated[Path, Option("--output", "-o", help="The run's folder. The same command resumes it.")],
     preset: Annotated[str, Option(help="Named settings: default, tiny, or (aligner) paper.")] = "default",
     config: Annotated[Path | None, Option(help="A TOML file of settings to put over the preset.")] = None,
     steps: Annotated[int | None, Option(min=1, help="The run's length.")] = None,
     checkpoint_every: Annotated[int, Option(min=1, help="Steps between checkpoints.")] = 100,
-    people: Annotated[Path | None, Option(help="Splits by person. Default: people.csv in or above DATA.")] = None,
+    people: PeopleOption = None,
     init: Annotated[Path | None, Option(help="A model to start from.")] = None,
 ) -> None:
     """Train one of the pipeline's models."""

@@ -30,3 +30,7 @@ class ModelFileError(FtganError):
 
 class NoFaceError(FtganError):
     """A photo that must show a face shows none."""
+
+
+class UncalibratedError(FtganError):
+    """There are no thresholds for this recogniser's weights with this frontalizer."""

@@ -26,6 +26,8 @@ class Located:
     """(4,): the detector's x, y, width and height, in the photo."""
     keypoints: Tensor
     """(68, 2), in the photo."""
+    window: Tensor
+    """(1, 4): the box in the photo that the canvas was cut around."""
     canvas: Tensor
     """(1, 3, 320, 320)."""
     pose: Pose
@@ -73,7 +75,7 @@ class Locator:
         points = self.hourglass.locate(canvas, true_box(points)).cpu()
         pose = self.face3d.fit(points[0])
         mesh = build_mesh(points[0], pose, self.face3d.front(points[0], pose))
-        return Located(rectangle, CANVAS.to_source(points, window)[0], canvas, pose, mesh)
+        return Located(rectangle, CANVAS.to_source(points, window)[0], window, canvas, pose, mesh)
 
     def _cut(self, photo: Image.Image, box: Tensor) -> tuple[Tensor, Tensor]:
         return to_tensor(cut_canvas(photo, box[0]))[None].to(self.device), box * _UPRIGHT

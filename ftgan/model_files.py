@@ -90,10 +90,14 @@ def save_model(path: Path, network: nn.Module, people: Iterable[str], credit: st
     write_tensors(path, tensors, metadata | {"digest": _digest(tensors, metadata["architecture"])})
 
 
+def bundled_path(network_type: type[nn.Module]) -> Path:
+    return BUNDLED / f"{_KINDS[network_type][0]}.safetensors"
+
+
 def load_model(network_type: type[Network], path: Path | None = None) -> Model[Network]:
     """A frozen network on the CPU, from `path` or else the bundled file."""
     kind, default = _KINDS[network_type]
-    path = path or BUNDLED / f"{kind}.safetensors"
+    path = path or bundled_path(network_type)
     tensors, metadata = read_tensors(path, kind)
     try:
         if _digest(tensors, metadata["architecture"]) != metadata["digest"]:
@@ -110,7 +114,7 @@ def load_model(network_type: type[Network], path: Path | None = None) -> Model[N
 
 
 def channels_last(network: Network) -> Network:
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(memory_format=torch.channels_last)
 
 
 def _digest(tensors: Mapping[str, Tensor], architecture: str) -> str:

@@ -113,7 +113,7 @@ class _GuidedGenerator(nn.Module):
 
         steering = F.interpolate(self.steer(maps).float(), size, mode="bilinear")
         filled = fill_hidden(warp, (hidden * (1 + steering[:, 2:])).clamp(0, 1))
-        moved = sample(filled, grid + self.FLOW_UNIT_PX * steering[:, :2].permute(0, 2, 3, 1))
+        moved = sample(filled, grid + self.FLOW_UNIT_PX * steering[:, :2].permute(0, 2, 3, 1), "bicubic")
 
         pixels = _stack(4 * moved - 2, 4 * crop - 2)
         for up, detail in zip(self.up, self.detail, strict=True):

@@ -1,6 +1,7 @@
 """Walking the files and folders that a user names, one entry at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,6 +45,14 @@ def walk(sources: Sequence[Path]) -> Iterator[Entry]:
             files_done.add(identity(source))
             # A shell's * brings notes along, but a file that is named alone is surely meant as a photo.
             yield Entry(source, Path(source.name), len(sources) == 1 or is_photo(source))
+
+
+def count_photos(entries: Iterable[Entry], sources: Sequence[Path]) -> tuple[int, int]:
+    """How many entries are photos, and how many are passed over. Having no photo at all is an error."""
+    kinds = Counter(entry.is_photo for entry in entries)
+    if not kinds[True]:
+        raise FtganError(f"No photos found in {', '.join(map(str, sources))} ({kinds[False]} other files).")
+    return kinds[True], kinds[False]
 
 
 def identity(path: Path) -> Path:

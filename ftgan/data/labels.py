@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from alignment import keypoints
-from ftgan.data.layouts import Photo
+from ftgan.data.layouts import Photo, plain_name, read_photos
 from ftgan.data.tables import read_table
 from ftgan.errors import FtganError
+from ftgan.terminal import say
 
 PEOPLE_FILE = "people.csv"
 KEYPOINTS_FILE = "landmarks68.csv"
@@ -17,7 +18,7 @@ SPLITS = ("train", "val", "test")
 
 
 def beside(data: Iterable[Path], name: str) -> list[Path]:
-    """For each dataset, the file of this name in its folder or else in the folder above."""
+    """For each dataset, the file of this name in its folder or else in the folder above; for a list, beside it."""
     nearest = (
         next((folder / name for folder in (path.resolve(), path.resolve().parent) if (folder / name).is_file()), None)
         for path in data
@@ -25,22 +26,38 @@ def beside(data: Iterable[Path], name: str) -> list[Path]:
     return sorted({path for path in nearest if path})
 
 
+def read_splits(data: Sequence[Path], people: Path | None) -> dict[str, list[Photo]]:
+    """The photos of each split, by `people` or else by a people.csv beside the data. Without one, all are train."""
+    photos = list({photo.path: photo for source in data for photo in read_photos(source)}.values())
+    files = [people] if people else beside(data, PEOPLE_FILE)
+    splits = split_photos(photos, files)
+    listed, names = sum(map(len, splits.values())), ", ".join(map(str, files))
+    if not listed and people:
+        raise FtganError(f"{people} lists nobody in the data, such as {photos[0].dataset}, {photos[0].name}.")
+    if not listed:
+        return splits | {"train": photos}
+    unlisted = len(photos) - listed
+    say(f"Splits are from {names}." + (f" Left out: {unlisted} photos of people not listed there." if unlisted else ""))
+    return splits
+
+
 def split_photos(photos: Sequence[Photo], files: Sequence[Path]) -> dict[str, list[Photo]]:
     """The photos of each split. People that the files don't list are left out."""
-    splits: dict[tuple[str, str], str] = {}
+    listed: dict[str, str] = {}
     for file in files:
-        for row in read_table(file, ["dataset", "person", "split"]):
+        for row in read_table(file, ["person", "split"]):
             split = row.text("split").lower()
             if split not in SPLITS:
                 raise FtganError(f"{row.place}: the split must be train, val or test, not '{split}'.")
-            if splits.setdefault(_key(row.text("dataset"), row.text("person")), split) != split:
+            dataset = row.text("dataset").lower() if "dataset" in row.cells else "*"
+            if listed.setdefault(f"{dataset}/{plain_name(row.text('person'))}", split) != split:
                 raise FtganError(f"{row.place}: person {row.text('person')} is in two splits.")
-    return {split: [p for p in photos if splits.get(_key(p.dataset, p.name)) == split] for split in SPLITS}
-
-
-def _key(dataset: str, name: str) -> tuple[str, str]:
-    # Spreadsheets turn 007 into 7.
-    return dataset.lower(), name.lstrip("0") if name.isdecimal() else name
+    splits: dict[str, list[Photo]] = {split: [] for split in SPLITS}
+    for photo in photos:
+        names = (name.split("/", 1) for name in (f"*/{photo.name}", photo.person, *photo.names))
+        if found := next(filter(None, (listed.get(f"{dataset}/{plain_name(name)}") for dataset, name in names)), None):
+            splits[found].append(photo)
+    return splits
 
 
 def read_keypoints(files: Sequence[Path]) -> dict[Path, Tensor]:
@@ -49,6 +66,6 @@ def read_keypoints(files: Sequence[Path]) -> dict[Path, Tensor]:
     labels = {}
     for file in files:
         for row in read_table(file, ["image", *columns]):
-            path = (file.parent / row.text("image").replace("\\", "/")).resolve()
+            path = row.path("image", file.parent)
             labels[path] = torch.tensor([row.number(column) for column in columns]).view(-1, 2)
     return labels

@@ -1,16 +1,21 @@
-"""Recognising public datasets by their file names."""
+"""Recognising datasets: HPID, Multi-PIE and the London Set by their file names, and CSV lists."""
 
 import re
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ftgan.data.tables import read_table
 from ftgan.errors import FtganError
 
 CREDITS = {
     "hpid": "Head Pose Image Database: N. Gourier, D. Hall, J. L. Crowley, Pointing 2004, ICPR.",
     "london": "Face Research Lab London Set: L. DeBruine, B. Jones (2017), CC BY 4.0, "
     "doi:10.6084/m9.figshare.5047666.v5.",
+    "multipie": "CMU Multi-PIE.",
 }
+LISTED = "list"
+"""The dataset of photos from a CSV list without a `dataset` column."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,42 +28,88 @@ class Photo:
     """Nominal degrees, positive when the face looks to the image's left."""
     tilt: float = 0
     sitting: str = ""
-    """Photos of one person and sitting share an expression, clothes and glasses."""
+    """Photos of one person and sitting share an expression, clothes, glasses and light."""
 
     @property
     def person(self) -> str:
         return f"{self.dataset}/{self.name}"
 
     @property
+    def names(self) -> set[str]:
+        """`person`, and who a public dataset says it is: a list may give its photos other names."""
+        return {self.person, (_named(self.path) or self).person}
+
+    @property
     def frontal(self) -> bool:
-        return self.yaw == 0 and self.tilt == 0
+        return abs(self.yaw) < 5 and self.tilt == 0
+
+    def is_among(self, people: Container[str]) -> bool:
+        return any(name in people for name in self.names)
 
 
 _HPID = re.compile(r"person(?:ne)?(\d\d)([12])\d\d([+-]\d+)([+-]\d+)\.(?:jpe?g|png)", re.IGNORECASE)
 _LONDON = re.compile(r"(neutral|smiling)_\w+/(\d{3})_(0[1-9]|10)\.(?:jpe?g|png)", re.IGNORECASE)
 _LONDON_YAWS = (90, 45, 0, -45, -90)
+_MULTIPIE = re.compile(r"(\d{3})_(0[1-4])_(0\d)_(\d{3})_([01]\d)\.(?:jpe?g|png)", re.IGNORECASE)
+# The two cameras that look down from above have no yaw, and are left out.
+_MULTIPIE_CAMERAS = ("110", "120", "090", "080", "130", "140", "051", "050", "041", "190", "200", "010", "240")
 
 
-def _hpid(path: Path) -> Photo | None:
-    match = _HPID.fullmatch(path.name)
-    # Front/ repeats photos of the person folders.
-    if not match or path.parent.name.lower() == "front":
-        return None
-    return Photo(path, "hpid", match[1], yaw=int(match[4]), tilt=int(match[3]), sitting=match[2])
-
-
-def _london(path: Path) -> Photo | None:
-    match = _LONDON.fullmatch(f"{path.parent.name}/{path.name}")
-    if not match:
-        return None
-    return Photo(path, "london", match[2], yaw=_LONDON_YAWS[(int(match[3]) - 1) % 5], sitting=match[1].lower())
+def _named(path: Path) -> Photo | None:
+    if match := _HPID.fullmatch(path.name):
+        return Photo(path, "hpid", match[1], yaw=int(match[4]), tilt=int(match[3]), sitting=match[2])
+    if match := _LONDON.fullmatch(f"{path.parent.name}/{path.name}"):
+        return Photo(path, "london", match[2], yaw=_LONDON_YAWS[(int(match[3]) - 1) % 5], sitting=match[1].lower())
+    if (match := _MULTIPIE.fullmatch(path.name)) and match[4] in _MULTIPIE_CAMERAS:
+        yaw = 15 * _MULTIPIE_CAMERAS.index(match[4]) - 90
+        return Photo(path, "multipie", match[1], yaw, sitting=f"{match[2]}_{match[3]}_{match[5]}")
+    return None
 
 
 def read_photos(data: Path) -> list[Photo]:
-    """Every HPID and London Set photo under a folder, in a fixed order."""
+    """The photos of a CSV list, or of the public datasets under a folder, in a fixed order."""
+    if data.is_file():
+        return _read_list(data)
     if not data.is_dir():
-        raise FtganError(f"{data} is not a folder.")
-    photos = [photo for path in sorted(data.resolve().rglob("*")) if (photo := _hpid(path) or _london(path))]
+        raise FtganError(f"{data} does not exist.")
+    named = filter(None, map(_named, sorted(data.resolve().rglob("*"))))
+    # HPID's Front/ repeats photos of the person folders.
+    photos = [photo for photo in named if (photo.dataset, photo.path.parent.name.lower()) != ("hpid", "front")]
     if not photos:
-        raise FtganError(f"{data} holds no photos named as HPID or the London Set names them.")
+        raise FtganError(
+            f"{data} holds no photos named as HPID, Multi-PIE or the London Set names them. "
+            "For other data, give a CSV file with the columns image, person and yaw."
+        )
     return photos
+
+
+def _read_list(file: Path) -> list[Photo]:
+    photos: dict[Path, Photo] = {}
+    for row in read_table(file, ["image", "person", "yaw"]):
+        dataset = row.cells.get("dataset", "").lower() or LISTED
+        photo = Photo(row.path("image", file.parent), dataset, row.text("person"), row.number("yaw"))
+        if not photo.path.is_file():
+            raise FtganError(f"{row.place}: {photo.path} does not exist. Paths are relative to the list's folder.")
+        if abs(photo.yaw) > 180:
+            raise FtganError(f"{row.place}: the yaw must be in degrees from -180 to 180, not {photo.yaw:g}.")
+        if photos.setdefault(photo.path, photo) != photo:
+            raise FtganError(f"{row.place}: {photo.path.name} is listed earlier with another person or yaw.")
+    if not photos:
+        raise FtganError(f"{file} lists no photos.")
+    spellings: dict[str, str] = {}
+    for photo in photos.values():
+        if (other := spellings.setdefault(f"{photo.dataset}/{plain_name(photo.name)}", photo.name)) != photo.name:
+            raise FtganError(
+                f"{file}: are '{other}' and '{photo.name}' one person? Spell them alike, or further apart."
+            )
+    return list(photos.values())
+
+
+def plain_name(name: str) -> str:
+    """A person's name without what typing and spreadsheets change: case, and the zeros of 007."""
+    return name.lstrip("0") if name.isdecimal() else name.casefold()
+
+
+def spread(photos: Sequence[Photo], most: int) -> list[Photo]:
+    """At most `most` of the photos, evenly spaced."""
+    return [photos[i * len(photos) // most] for i in range(most)] if len(photos) > most else list(photos)

@@ -21,10 +21,15 @@ class Row:
             raise FtganError(f"{self.place}: '{column}' is empty.")
         return self.cells[column]
 
+    def path(self, column: str, folder: Path) -> Path:
+        """A path relative to `folder`, with either kind of slash."""
+        path = folder / self.text(column).replace("\\", "/")
+        return path.parent.resolve() / path.name
+
     def number(self, column: str) -> float:
         """A finite number. A comma is a decimal mark: no angle or pixel position is written in thousands."""
         try:
-            value = float(self.text(column).replace(",", ".").replace("−", "-"))
+            value = float(self.text(column).replace(",", ".").replace("−", "-").removesuffix("°"))
         except ValueError:
             value = math.nan
         if not math.isfinite(value):

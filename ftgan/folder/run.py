@@ -1,72 +1,41 @@
 """Frontalizing every photo under some paths, one at a time, resumably."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 
 from PIL import Image
 
-from ftgan.errors import FtganError, UnreadableImageError
+from ftgan.errors import UnreadableImageError
 from ftgan.files import sole_writer, stamp
 from ftgan.folder.ledger import LEDGER, Ledger, Rows
 from ftgan.folder.sheet import Sheets
 from ftgan.images import load_image
 from ftgan.marks import is_marked
 from ftgan.pipeline import Frontalizer
-from ftgan.sources import Entry, identity, walk
+from ftgan.sources import Entry, count_photos, identity, walk
 from ftgan.spreadsheets import writing_table
+from ftgan.summary import Summary
 from ftgan.terminal import counted, progress, say
 
 COLUMNS = ("source", "face", "status", "output", "x", "y", "width", "height", "yaw", "message")
 
 
-@dataclass
-class Summary:
-    results: Path
-    photos: int = 0
-    passed_over: int = 0
-    kept: int = 0
-    statuses: Counter[str] = field(default_factory=Counter)
-    sheets: Sequence[Path] = ()
-
-    @property
-    def unread(self) -> int:
-        return self.statuses["unreadable"] + self.statuses["too_large"]
-
-    def __str__(self) -> str:
-        parts = ", ".join(f"{number} {status.replace('_', ' ')}" for status, number in self.statuses.most_common())
-        lines = [f"{counted(self.photos, 'photo')}: {parts}."]
-        if self.kept:
-            lines.append(f"Kept from an earlier run: {counted(self.kept, 'photo')}.")
-        if self.passed_over:
-            lines.append(f"Passed over: {counted(self.passed_over, 'file')} (not photos, hidden, or earlier outputs).")
-        lines.append(f"Results: {self.results}")
-        if self.sheets:
-            more = f" and {len(self.sheets) - 1} more" if len(self.sheets) > 1 else ""
-            lines.append(f"Before and after: {self.sheets[0]}{more}")
-        return "\n".join(lines)
-
-
 def frontalize_folder(frontalizer: Frontalizer, sources: Sequence[Path], out: Path, sheet: bool = False) -> Summary:
-    summary = Summary(out / "results.csv")
-    kinds = Counter(entry.is_photo for entry in _inputs(sources, out))
-    if not kinds[True]:
-        raise FtganError(f"No photos found in {', '.join(map(str, sources))} ({kinds[False]} other files).")
-    summary.passed_over = kinds[False]
+    summary = Summary(out / "results.csv", *count_photos(_inputs(sources, out), sources))
     recipe = f"{version('ftgan')} {frontalizer.digest} {frontalizer.faces}"
     with sole_writer(out), writing_table(summary.results, COLUMNS) as write, closing(Ledger(out)) as ledger:
-        sheets = Sheets(out)
-        for entry in progress((entry for entry in _inputs(sources, out) if entry.is_photo), "Photos", kinds[True]):
+        sheets, kept = Sheets(out), 0
+        for entry in progress((entry for entry in _inputs(sources, out) if entry.is_photo), "Photos", summary.photos):
             photo = cache(partial(load_image, entry.path))
             photo_recipe = f"{recipe} {stamp(entry.path)}"
             try:
                 rows = ledger.finished(entry.path, photo_recipe)
                 if rows:
-                    summary.kept += 1
+                    kept += 1
                 else:
                     rows = _frontalize(frontalizer, entry, photo, out, ledger)
                     ledger.finish(entry.path, photo_recipe, rows)
@@ -76,13 +45,15 @@ def frontalize_folder(frontalizer: Frontalizer, sources: Sequence[Path], out: Pa
             except UnreadableImageError as error:
                 say(str(error))
                 rows = [{"status": error.status, "message": error.cause}]
-            summary.photos += 1
             for row in rows:
                 summary.statuses[row["status"]] += 1
                 write({**row, "source": entry.path, "output": Path(row["output"]) if "output" in row else ""})
+        if kept:
+            summary.notes.append(f"Kept from an earlier run: {counted(kept, 'photo')}.")
         if sheet:
             sheets.finish()
-            summary.sheets = sheets.written
+        if sheets.written:
+            summary.notes.append(f"Before and after: {sheets.written[0]} ({counted(len(sheets.written), 'page')})")
     return summary
 
 

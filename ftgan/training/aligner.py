@@ -8,8 +8,9 @@ from torch import Tensor, nn
 
 from alignment.aligner import CANVAS_SHRINK, AlignerArchitecture, BoxAligner, Misalignment
 from alignment.boxes import corner_error, move, shrink_boxes, true_box
+from ftgan.data.layouts import spread
 from ftgan.training.augment import roughen, uniform
-from ftgan.training.crops import Sampler, spread
+from ftgan.training.crops import Sampler
 from ftgan.training.task import Batch, Data, Objective, Settings, Task
 
 
@@ -63,7 +64,7 @@ class AlignerTask(Task):
         crops = self.data.store.load(self.sampler.draw(size)).mirrored(torch.rand(size) < 0.5)
         small = F.avg_pool2d(crops.canvases, CANVAS_SHRINK).repeat(repeats, 1, 1, 1)
         boxes = shrink_boxes(true_box(crops.keypoints), CANVAS_SHRINK).repeat(repeats, 1)
-        batch = {}
+        batch: Batch = {}
         for name, stage in (("coarse", self.network.coarse), ("fine", self.network.fine)):
             offsets = uniform(-1, 1, len(boxes), 4)
             retinas = self.network.frame.crop(small, move(boxes, offsets * stage.limits.cpu()))

@@ -100,8 +100,3 @@ class Sampler:
 
     def draw(self, count: int) -> list[Photo]:
         return [self.photos[i] for i in torch.multinomial(self._weights, count, replacement=True).tolist()]
-
-
-def spread(photos: Sequence[Photo], most: int) -> list[Photo]:
-    """At most `most` of the photos, evenly spaced."""
-    return [photos[i * len(photos) // most] for i in range(most)] if len(photos) > most else list(photos)

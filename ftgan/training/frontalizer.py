@@ -10,19 +10,18 @@ from torch import Tensor, nn
 from alignment.face3d import Face3D
 from alignment.hourglass import Hourglass, ResNetTrunk
 from alignment.warp import fill_hidden
-from ftgan.data.layouts import Photo
+from ftgan.data.layouts import Photo, spread
 from ftgan.errors import FtganError
 from ftgan.model_files import channels_last, load_model
 from ftgan.networks import Generator, GeneratorArchitecture
-from ftgan.training.crops import Sampler, spread
+from ftgan.training.crops import Sampler
 from ftgan.training.imagenet import load_imagenet
 from ftgan.training.losses import (
     DiscriminatorObjective,
     GeneratorObjective,
     Judges,
     LossWeights,
-    feature_loss,
-    pixel_loss,
+    paired_losses,
 )
 from ftgan.training.pairs import Pairing, make_pairs
 from ftgan.training.task import Batch, Data, Settings, Task
@@ -37,13 +36,21 @@ class FrontalizerSettings(Settings):
     warm_share: float = 0.93
     """The share of the steps that trains G on the paired losses alone."""
     losses: LossWeights = field(default_factory=LossWeights)
+    feature_layers: int = 2
+    """How many of ResNet-18's layers the feature losses read, up to 3."""
     pairing: Pairing = field(default_factory=Pairing)
     use_labels: bool = False
     """Take keypoints from a label file, and not from the pipeline as at use."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.warm_share and not (self.losses.pixel or self.losses.feature):
+        if self.warm_share > 1:
+            raise FtganError("Setting 'warm_share' must be at most 1.")
+        if self.feature_layers > 3:
+            raise FtganError("Setting 'feature_layers' must be at most 3.")
+        if min(self.network.channels, self.reverse_channels, self.discriminator_channels) < 1:
+            raise FtganError("Every network's channels must be at least 1.")
+        if self.warm_share and not (self.losses.pixel or self.losses.feature or self.losses.texture):
             raise FtganError("A warm start needs a paired loss. Set warm_share to 0, or raise losses.pixel.")
 
 
@@ -57,7 +64,7 @@ PRESETS = {
         reverse_channels=2,
         discriminator_channels=2,
         warm_share=0.5,
-        losses=LossWeights(feature=0),
+        losses=LossWeights(feature=0.0, texture=0.0),
     ),
 }
 
@@ -93,7 +100,7 @@ class FrontalizerTask(Task):
         self.judges = Judges(
             DiscriminatorObjective(settings.discriminator_channels, round(settings.warm_share * settings.steps)),
             load_model(Hourglass).network if settings.losses.keypoint else None,
-            _imagenet_trunk() if settings.losses.feature else None,
+            _imagenet_trunk(settings.feature_layers) if settings.losses.feature or settings.losses.texture else None,
         )
         generators = GeneratorObjective(self.network, reverse, self.judges, settings.losses)
         self.objectives = [generators, self.judges.discriminators]
@@ -116,14 +123,12 @@ class FrontalizerTask(Task):
                 self.store.load([photo]), self.store.load([self.val.pick(photo)]), self.face3d, plain, False
             )
             made = network(pair["posed"], pair["warp"], pair["hidden"], pair["yaw"])
-            errors.append(self.settings.losses.pixel * pixel_loss(made, pair["frontal"], pair["face"]))
-            if self.judges.trunk:
-                errors[-1] += feature_loss(self.judges.trunk.cpu(), made, pair["frontal"], pair["face"])
+            errors.append(sum(map(float, self.settings.losses.apply(paired_losses(self.judges.trunk, made, pair)).values())))
             samples.append(torch.cat([pair["posed"], fill_hidden(pair["warp"], pair["hidden"]), made, pair["frontal"]]))
-        return float(torch.stack(errors).mean()), torch.cat(samples[:: -(-len(samples) // 21)])
+        return sum(errors) / len(errors), torch.cat(samples[:: -(-len(samples) // 21)])
 
 
-def _imagenet_trunk() -> ResNetTrunk:
-    trunk = ResNetTrunk(2)
+def _imagenet_trunk(layers: int) -> ResNetTrunk:
+    trunk = ResNetTrunk(layers)
     load_imagenet(trunk)
     return channels_last(trunk).eval().requires_grad_(False)

@@ -9,8 +9,9 @@ from alignment import keypoints
 from alignment.aligner import Misalignment
 from alignment.boxes import move, pixel_grid, sample, true_box
 from alignment.hourglass import HEATMAP_STRIDE, Hourglass, HourglassArchitecture, heatmap_centres, soft_argmax
+from ftgan.data.layouts import spread
 from ftgan.training.augment import roughen, uniform
-from ftgan.training.crops import Sampler, spread
+from ftgan.training.crops import Sampler
 from ftgan.training.imagenet import load_imagenet
 from ftgan.training.task import Batch, Data, Objective, Settings, Task
 

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from ftgan.errors import FtganError
 from ftgan.files import replacing
 from ftgan.model_files import channels_last, read_tensors, write_tensors
 from ftgan.terminal import progress, say
+from ftgan.training.optimizers import make_optimizers
 from ftgan.training.task import Settings, Task
 
 CHECKPOINT = "checkpoint.safetensors"
@@ -33,15 +35,7 @@ class Loop:
         objectives = channels_last(nn.ModuleList(task.objectives)).to(accelerator.device).train()
         self.average = copy.deepcopy(task.network).eval().requires_grad_(False)
         self.state = nn.ModuleDict({"objectives": objectives, "average": self.average})
-        self.optimizers = [
-            torch.optim.AdamW(
-                [weight for weight in objective.parameters() if weight.requires_grad],
-                betas=objective.betas,
-                weight_decay=settings.weight_decay,
-                fused=True,
-            )
-            for objective in task.objectives
-        ]
+        self.optimizers = [make_optimizers(objective, settings) for objective in task.objectives]
         if (run / CHECKPOINT).exists():
             self._restore()
         self.prepared = [accelerator.prepare(objective) for objective in task.objectives]
@@ -72,12 +66,12 @@ class Loop:
         torch.manual_seed(int(seeds.generate_state(1)[0]))
         batch = {name: value.to(accelerator.device) for name, value in self.task.batch(self.step).items()}
         logged = {}
-        for objective, prepared, optimizer in zip(self.task.objectives, self.prepared, self.optimizers, strict=True):
+        for objective, prepared, optimizers in zip(self.task.objectives, self.prepared, self.optimizers, strict=True):
             if not objective.active(self.step):
                 continue
             losses: dict[str, Tensor] = prepared(batch, self.step)
             logged.update({name: float(loss.detach()) for name, loss in losses.items()})
-            optimizer.zero_grad()
+            objective.zero_grad()
             accelerator.backward(sum(losses.values()))
             gradient_norm = float(nn.utils.clip_grad_norm_(objective.parameters(), 1.0))
             if not math.isfinite(gradient_norm + sum(logged.values())):
@@ -85,9 +79,10 @@ class Loop:
                     f"The loss is not finite at step {self.step + 1}; the last checkpoint is unchanged. "
                     "Start a new run with a lower learning_rate."
                 )
-            rate = settings.learning_rate * objective.rate_factor * rate_schedule(self.step, settings.steps)
-            optimizer.param_groups[0]["lr"] = rate
-            optimizer.step()
+            rate = settings.learning_rate * rate_schedule(self.step, settings.steps)
+            for optimizer in optimizers:
+                optimizer.param_groups[0]["lr"] = rate
+                optimizer.step()
         self.step += 1
         self._update_average()
         return logged
@@ -109,7 +104,7 @@ class Loop:
 
     def _save(self) -> None:
         tensors = dict(self.state.state_dict())
-        for number, optimizer in enumerate(self.optimizers):
+        for number, optimizer in enumerate(chain(*self.optimizers)):
             for index, moments in optimizer.state_dict()["state"].items():
                 tensors |= {f"optimizer.{number}.{index}.{name}": value for name, value in moments.items()}
         write_tensors(self.run / CHECKPOINT, tensors, {"kind": "checkpoint", "step": str(self.step)})
@@ -117,7 +112,7 @@ class Loop:
     def _restore(self) -> None:
         tensors, metadata = read_tensors(self.run / CHECKPOINT, "checkpoint")
         self.step = int(metadata["step"])
-        for number, optimizer in enumerate(self.optimizers):
+        for number, optimizer in enumerate(chain(*self.optimizers)):
             saved = optimizer.state_dict()
             weights = optimizer.param_groups[0]["params"]
             for key in [key for key in tensors if key.startswith(f"optimizer.{number}.")]:

@@ -21,6 +21,11 @@ class LossWeights:
     """Paired: L1 against the real other view."""
     feature: float = 1.0
     """Paired: the distance between ImageNet ResNet-18 features of the made face and the real one."""
+    texture: float = 0.0
+    """Paired: the same features, averaged over patches."""
+
+    def apply(self, losses: dict[str, Tensor]) -> dict[str, Tensor]:
+        return {name: getattr(self, name) * loss for name, loss in losses.items() if getattr(self, name)}
 
 
 def pixel_loss(made: Tensor, real: Tensor, face: Tensor) -> Tensor:
@@ -28,17 +33,33 @@ def pixel_loss(made: Tensor, real: Tensor, face: Tensor) -> Tensor:
     return ((made - real).abs() * (0.3 + face)).mean()
 
 
-def feature_loss(trunk: ResNetTrunk, made: Tensor, real: Tensor, face: Tensor) -> Tensor:
+def feature_losses(trunk: ResNetTrunk, made: Tensor, real: Tensor, face: Tensor) -> dict[str, Tensor]:
+    """`feature` compares the trunk's maps place by place. `texture` compares their averages over patches.
+
+    Where the place of a detail is uncertain, the first is least for a blur, and the second is not.
+    """
     # A window that moves from step to step keeps the trunk's strides from printing a grid on the output.
     x, y = (torch.randint(8, (2,)) + torch.tensor([12, 22])).tolist()
     made, real, face = (maps[..., y : y + 128, x : x + 128] for maps in (made, real, face))
     with torch.no_grad():
         targets = trunk(real)
-    total = made.new_zeros(())
-    for ours, theirs in zip(trunk(made), targets, strict=True):
-        weight = 0.25 + F.adaptive_avg_pool2d(face, (ours.shape[2], ours.shape[3]))
-        total = total + ((ours - theirs).abs().mean(1, keepdim=True) * weight).mean() / theirs.mean()
-    return total
+
+    def weighted(difference: Tensor) -> Tensor:
+        weight = 0.25 + F.avg_pool2d(face, face.shape[2] // difference.shape[2])
+        return (difference.abs().mean(1, keepdim=True) * weight).mean()
+
+    differences = [(ours - theirs) / theirs.mean() for ours, theirs in zip(trunk(made), targets, strict=True)]
+    return {
+        "feature": torch.stack([weighted(maps) for maps in differences]).sum(),
+        "texture": torch.stack([weighted(F.avg_pool2d(maps, maps.shape[2] // 8)) for maps in differences]).sum(),
+    }
+
+
+def paired_losses(trunk: ResNetTrunk | None, made: Tensor, batch: Batch) -> dict[str, Tensor]:
+    """Unweighted, against the same person's real front."""
+    real, face = batch["frontal"], batch["face"]
+    features = feature_losses(trunk.to(made.device), made, real, face) if trunk else {}
+    return {"pixel": pixel_loss(made, real, face), **features}
 
 
 def keypoint_loss(hourglass: Hourglass, made: Tensor, real: Tensor, real_keypoints: Tensor) -> Tensor:
@@ -98,14 +119,10 @@ class GeneratorObjective(Objective):
         self.to_frontal, self.to_posed, self.judges, self.weights = to_frontal, to_posed, judges, weights
 
     def forward(self, batch: Batch, step: int) -> dict[str, Tensor]:
-        weights, judges = self.weights, self.judges
+        judges = self.judges
         posed, frontal, yaw = batch["posed"], batch["frontal"], batch["yaw"]
         made_frontal = self.to_frontal(posed, batch["warp"], batch["hidden"], yaw)
-        losses = {}
-        if weights.pixel:
-            losses["pixel"] = pixel_loss(made_frontal, frontal, batch["face"])
-        if judges.trunk:
-            losses["feature"] = feature_loss(judges.trunk.to(yaw.device), made_frontal, frontal, batch["face"])
+        losses = paired_losses(judges.trunk, made_frontal, batch)
 
         if judges.discriminators.active(step):
 
@@ -114,8 +131,7 @@ class GeneratorObjective(Objective):
                 return self.to_posed(front, sample(front, batch["from_front"]), 0 * batch["hidden"], yaw)
 
             made_posed = turn_away(frontal)
-            if weights.pixel:
-                losses["pixel"] = losses["pixel"] + F.l1_loss(made_posed, posed)
+            losses["pixel"] = losses["pixel"] + F.l1_loss(made_posed, posed)
             fooled = judges.discriminators.fooled
             losses["adversarial"] = fooled("frontal", made_frontal) + fooled("posed", made_posed)
             frontal_again = self.to_frontal(made_posed, sample(made_posed, batch["to_front"]), batch["hidden"], yaw)
@@ -125,4 +141,4 @@ class GeneratorObjective(Objective):
                 hourglass = judges.hourglass.to(yaw.device)
                 forward = keypoint_loss(hourglass, made_frontal, frontal, batch["frontal_keypoints"])
                 losses["keypoint"] = forward + keypoint_loss(hourglass, made_posed, posed, batch["posed_keypoints"])
-        return {name: getattr(weights, name) * loss for name, loss in losses.items()}
+        return self.weights.apply(losses)

@@ -15,8 +15,8 @@ from torch import nn
 
 from alignment.aligner import BoxAligner
 from alignment.hourglass import Hourglass
-from ftgan.data import labels
-from ftgan.data.layouts import CREDITS, Photo, read_photos
+from ftgan.data.labels import read_splits
+from ftgan.data.layouts import CREDITS, Photo
 from ftgan.errors import FtganError
 from ftgan.files import replacing, sole_writer
 from ftgan.model_files import FORMAT_VERSION, load_model, save_model
@@ -79,7 +79,7 @@ def train(
         photos = labelled.covered(splits["train"])
         with sole_writer(run):
             _record(run, kind, settings, photos, None)
-            _finish(run, face3d.fit_face3d(settings, photos, labelled.keypoints), {photo.person for photo in photos})
+            _finish(run, face3d.fit_face3d(settings, photos, labelled.keypoints), _names(photos))
         return run / MODEL
 
     network_type, task_type = _TASKS[kind]
@@ -107,7 +107,7 @@ def train(
         task = task_type(settings, usable, start.network.requires_grad_() if start else None)
         network = Loop(task, settings, run, accelerator).train(checkpoint_every)
         if accelerator.is_main_process:
-            _finish(run, network, trained_on | (start.people if start else set()))
+            _finish(run, network, _names(usable.train) | (start.people if start else set()))
     return run / MODEL
 
 
@@ -117,19 +117,16 @@ def _finish(run: Path, network: nn.Module, people: set[str]) -> None:
 
 
 def _split(data: Sequence[Path], people: Path | None) -> dict[str, list[Photo]]:
-    photos = list(dict.fromkeys(photo for folder in data for photo in read_photos(folder)))
-    photos = [photo for photo in photos if abs(photo.tilt) <= MOST_TILT_DEGREES]
-    files = [people] if people else labels.beside(data, labels.PEOPLE_FILE)
-    if not files:
-        say(f"No {labels.PEOPLE_FILE}: training on everyone, without validation.")
-        return {"train": photos, "val": []}
-    splits = labels.split_photos(photos, files)
-    names = ", ".join(map(str, files))
+    splits = read_splits(data, people)
     if not splits["train"]:
-        raise FtganError(f"Nobody in the data is in the train split of {names}.")
-    unlisted = len(photos) - sum(map(len, splits.values()))
-    say(f"Splits are from {names}." + (f" Left out: {unlisted} photos of people not listed there." if unlisted else ""))
-    return splits
+        raise FtganError("Nobody in the data is in the train split.")
+    return {
+        name: [photo for photo in photos if abs(photo.tilt) <= MOST_TILT_DEGREES] for name, photos in splits.items()
+    }
+
+
+def _names(photos: Sequence[Photo]) -> set[str]:
+    return {name for photo in photos for name in photo.names}
 
 
 def _record(

@@ -21,6 +21,8 @@ class Settings:
     batch_size: int = 16
     learning_rate: float = 1e-3
     weight_decay: float = 0.01
+    muon: bool = False
+    """Move the larger convolution kernels with Muon, and only the other weights with AdamW."""
     average_share: float = 0.05
     """The saved model averages the weights over about this share of the steps."""
     balance: float = 0.5
@@ -46,7 +48,6 @@ class Objective(nn.Module):
     """Holds the weights that one optimiser moves. Calling it on a batch and a step gives named, weighted losses."""
 
     betas = (0.9, 0.99)
-    rate_factor = 1.0
 
     def active(self, step: int) -> bool:
         return True

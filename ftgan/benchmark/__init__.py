@@ -1,0 +1,1 @@
+"""`ftgan benchmark recognition`: recognition by yaw, with and without frontalizing."""

@@ -1,0 +1,108 @@
+"""Which photos are the gallery, and which are probed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ftgan.data.layouts import Photo
+from ftgan.errors import FtganError
+
+DESCRIPTIONS = {
+    "unseen": "Only people that no compared model was trained or calibrated on are probed.",
+    "everyone": "Everyone is probed, including people that a model was trained on.",
+    "paper-hpid": "The FT-GAN paper's: series 2 against series 1's fronts, with the probes redrawn 20 times.",
+    "paper-multipie": "The FT-GAN paper's: 200 random probes at each yaw from 30°, redrawn 20 times.",
+    "setting2": "Multi-PIE Setting 2: the people after the first 200, in neutral recordings under every light.",
+}
+_DATASETS = {"paper-hpid": "hpid", "paper-multipie": "multipie", "setting2": "multipie"}
+REPEATS = 20
+# The paper's Multi-PIE photos at each yaw.
+PAPER_TRAINING, PAPER_PROBES = 400, 200
+_EVEN_LIGHT = "07"
+# A list with more distinct yaws than this is grouped in steps of 15°.
+_MOST_YAWS = 13
+
+
+@dataclass(frozen=True)
+class Trial:
+    gallery: list[Photo]
+    """One front of each person."""
+    probes: list[Photo]
+    weights: np.ndarray
+    """How often each probe was drawn."""
+
+    def by_yaw(self) -> dict[float, np.ndarray]:
+        """The probes' indices at each size of yaw, left and right together."""
+        yaws = np.abs([photo.yaw for photo in self.probes])
+        if len(set(yaws)) > _MOST_YAWS:
+            yaws = (yaws / 15).round() * 15
+        return {float(yaw): np.flatnonzero(yaws == yaw) for yaw in np.unique(yaws)}
+
+
+def plan_trial(protocol: str, photos: Sequence[Photo], unseen: Callable[[Photo], bool]) -> Trial:
+    """`unseen` says which photos the default protocol may probe."""
+    if protocol not in DESCRIPTIONS:
+        raise FtganError(f"There is no protocol '{protocol}'. Choose from: {', '.join(DESCRIPTIONS)}.")
+    if protocol in _DATASETS:
+        photos = [photo for photo in photos if photo.dataset == _DATASETS[protocol]]
+        if not photos:
+            raise FtganError(f"The {protocol} protocol is for {_DATASETS[protocol]}, and the data holds none of it.")
+    photos = [photo for photo in photos if photo.tilt == 0 and _neutral(photo)]
+    if protocol == "setting2":
+        photos = [photo for photo in photos if int(photo.name) > 200]
+    fronts = enrol(photos)
+    if len(fronts) < 2:
+        raise FtganError("The gallery needs a frontal photo (yaw under 5°) of at least two people.")
+    probes = [
+        photo
+        for photo in photos
+        # HPID's series 1 was shot in the same minutes as its front.
+        if photo.person in fronts and photo != fronts[photo.person] and (photo.dataset, photo.sitting) != ("hpid", "1")
+    ]
+    if protocol == "unseen":
+        seen = {photo.person for photo in photos if not unseen(photo)}
+        probes = [photo for photo in probes if photo.person not in seen]
+    if protocol == "paper-multipie":
+        probes = [photo for photo in probes if abs(photo.yaw) >= 30]
+    if not probes:
+        raise FtganError(
+            "No photo is left to probe. Each person needs a front and another photo; and the unseen protocol "
+            "skips people that a method was trained or calibrated on (see --method and --protocol)."
+        )
+    drawn = _redraw(probes, protocol == "paper-multipie") if protocol.startswith("paper-") else Counter(probes)
+    probes = [photo for photo in probes if photo in drawn]
+    return Trial(list(fronts.values()), probes, np.array([drawn[photo] for photo in probes]))
+
+
+def _neutral(photo: Photo) -> bool:
+    """Multi-PIE's protocols leave out its recordings of expressions."""
+    return photo.dataset != "multipie" or photo.sitting[3:5] == "01" or photo.sitting[:5] == "04_02"
+
+
+def enrol(photos: Sequence[Photo]) -> dict[str, Photo]:
+    """Each person's first front: London's neutral one, HPID's of series 1, Multi-PIE's earliest in even light."""
+    fronts = [photo for photo in photos if photo.frontal]
+    fronts.sort(key=lambda p: (p.dataset == "multipie" and not p.sitting.endswith(_EVEN_LIGHT), p.sitting))
+    enrolled: dict[str, Photo] = {}
+    for photo in fronts:
+        enrolled.setdefault(photo.person, photo)
+    return enrolled
+
+
+def _redraw(probes: Collection[Photo], hold_out_training: bool) -> Counter[Photo]:
+    by_yaw = defaultdict(list)
+    for photo in sorted(probes, key=lambda photo: photo.path.name):
+        by_yaw[abs(photo.yaw)].append(photo)
+    random = np.random.default_rng(0)
+    drawn: Counter[Photo] = Counter()
+    for photos in by_yaw.values():
+        pool = random.permutation(len(photos))
+        if hold_out_training:
+            pool = pool[min(PAPER_TRAINING, 2 * len(pool) // 3) :]
+        for _ in range(REPEATS):
+            # HPID has no photos to spare, so its draws are with replacement.
+            chosen = random.choice(pool, min(PAPER_PROBES, len(pool)), replace=not hold_out_training)
+            drawn.update(photos[i] for i in chosen)
+    return drawn

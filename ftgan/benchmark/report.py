@@ -1,0 +1,118 @@
+"""report.html: one page that needs no other file."""
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL import ImageOps
+
+from alignment.boxes import PORTRAIT
+from alignment.canvas import to_picture
+from ftgan.benchmark.charts import roc_chart, yaw_chart
+from ftgan.benchmark.methods import Method, Probe
+from ftgan.benchmark.protocols import Trial
+from ftgan.benchmark.scores import TITLES, Result, Score, own_columns
+from ftgan.benchmark.tables import percent, pivot
+from ftgan.data.layouts import CREDITS
+from ftgan.errors import FtganError, UnreadableImageError
+from ftgan.files import replacing
+from ftgan.locator import Locator
+
+FAILURES_SHOWN = 3
+_SIGNATURE = '<meta name="generator" content="ftgan">'
+
+
+@dataclass(frozen=True)
+class Tile:
+    source: str | None
+    caption: str
+
+
+def check_replaceable(path: Path) -> None:
+    if path.exists() and _SIGNATURE.encode() not in path.read_bytes():
+        raise FtganError(f"{path} exists and holds something else. Move it, or choose another output.")
+
+
+def _address(kind: str, data: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+
+
+class Report:
+    def __init__(
+        self, trial: Trial, results: Sequence[Result], methods: Mapping[str, Method], locator: Locator
+    ) -> None:
+        """`methods` are those that make pictures, under their names in `results`."""
+        self._trial, self._results, self._methods = trial, results, methods
+        self._own = own_columns(trial)
+        self._probe = lru_cache(16)(partial(Probe, locator=locator))
+
+    def write(self, path: Path, scores: Sequence[Score], description: str) -> None:
+        trial, results, svg = self._trial, self._results, partial(_address, "svg+xml")
+        templates = Environment(
+            loader=PackageLoader("ftgan.benchmark", "."), autoescape=True, undefined=StrictUndefined
+        )
+        page = templates.get_template("report.html").render(
+            description=description,
+            sections=[
+                (metric, title, svg(yaw_chart(results, scores, metric)), pivot(scores, metric))
+                for metric, title in TITLES.items()
+            ],
+            curves={yaw: svg(roc_chart(trial, results, rows)) for yaw, rows in trial.by_yaw().items()},
+            grid=self._grid(),
+            failures=[(result, *self._failures(result)) for result in results],
+            credits=[text for name, text in CREDITS.items() if any(photo.dataset == name for photo in trial.gallery)],
+            percent=percent,
+        )
+        with replacing(path) as partial_path:
+            partial_path.write_text(page, encoding="utf-8", errors="backslashreplace")
+
+    def _tile(self, path: Path, caption: str, method: Method | None = None) -> Tile:
+        probe, picture = self._probe(path), None
+        with suppress(UnreadableImageError):
+            picture = (method or Method()).picture(probe)
+            if picture is probe.image and probe.face:
+                picture = to_picture(PORTRAIT.crop(probe.face.canvas.cpu(), probe.face.pose.box)[0])
+        if picture is None:
+            return Tile(None, caption)
+        file = io.BytesIO()
+        ImageOps.pad(picture, (PORTRAIT.width_px, PORTRAIT.height_px), color="grey").save(file, "JPEG", quality=88)
+        return Tile(_address("jpeg", file.getvalue()), caption)
+
+    def _grid(self) -> list[list[Tile]]:
+        """A probe at each yaw, chosen by its place in the list and not by how it came out."""
+        grid = []
+        by_yaw = self._trial.by_yaw()
+        for number, (yaw, rows) in enumerate(by_yaw.items()):
+            row = rows[number * len(rows) // len(by_yaw)]
+            path = self._trial.probes[row].path
+            tiles = [self._tile(path, f"{name}, {yaw:g}°", method) for name, method in self._methods.items()]
+            grid.append([*tiles, self._tile(self._trial.gallery[self._own[row]].path, "real front")])
+        return grid
+
+    def _failures(self, result: Result) -> tuple[int, list[list[Tile]]]:
+        """How many probes had no face, and the ones that a stranger won by the widest margin."""
+        trial, apart = self._trial, result.comparisons.apart
+        own = apart[np.arange(len(apart)), self._own]
+        strangers = np.where(self._own[:, None] == np.arange(apart.shape[1]), np.inf, apart)
+        wrong = np.flatnonzero(np.isfinite(own) & (strangers.min(1) <= own))
+        shown = []
+        for row in sorted(wrong, key=lambda row: strangers[row].min() - own[row])[:FAILURES_SHOWN]:
+            probe, right, taken = (
+                trial.probes[row],
+                trial.gallery[self._own[row]],
+                trial.gallery[strangers[row].argmin()],
+            )
+            shown.append(
+                [
+                    self._tile(probe.path, probe.path.name, self._methods.get(result.method)),
+                    self._tile(right.path, f"is {right.name}: {own[row]:.2f}"),
+                    self._tile(taken.path, f"nearest {taken.name}: {strangers[row].min():.2f}"),
+                ]
+            )
+        return int(result.comparisons.missed.sum()), shown

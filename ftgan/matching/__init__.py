@@ -1,0 +1,1 @@
+"""Recognising people across poses, with thresholds that depend on both poses."""

@@ -1,0 +1,99 @@
+"""Choosing each pose's input and each pair of poses' threshold, from embedded photos of known people."""
+
+from dataclasses import dataclass, replace
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from ftgan.matching.calibration import POSES, PosePair, pair_name, pose_of
+from recognition.metrics import rank_one
+from recognition.search import distances
+from recognition.thresholds import FEWEST_PEOPLE, Threshold, fit_threshold, observed_limit
+
+# Frontalizing must gain this much rank-1 to be used: less could be chance.
+LEAST_GAIN = 0.05
+
+
+@dataclass(frozen=True)
+class Samples:
+    """One row for each photo."""
+
+    person: np.ndarray
+    dataset: np.ndarray
+    yaw: np.ndarray
+    unseen: np.ndarray
+    """Whether the frontalizer never trained on the person. Other people's frontalized faces are too good to count."""
+    original: np.ndarray
+    frontalized: np.ndarray
+
+    def at(self, pose: str) -> np.ndarray:
+        return np.array([pose_of(yaw) == pose for yaw in self.yaw])
+
+    def blend(self, rows: np.ndarray, share: float) -> np.ndarray:
+        return self.original[rows] + share * (self.frontalized[rows] - self.original[rows])
+
+
+def choose_shares(samples: Samples) -> dict[str, float]:
+    """For each pose, the share of the frontalized face that identifies unseen people best against one front each."""
+    fronts = np.flatnonzero(samples.at("frontal"))
+    fronts = fronts[np.abs(samples.yaw[fronts]).argsort(kind="stable")]
+    gallery = fronts[np.unique(samples.person[fronts], return_index=True)[1]]
+    shares = dict.fromkeys(POSES, 0.0)
+    for pose in POSES[1:]:
+        probes = samples.at(pose) & samples.unseen & np.isin(samples.person, samples.person[gallery])
+        if len(set(samples.person[probes])) < FEWEST_PEOPLE:
+            continue
+        same = samples.person[probes, None] == samples.person[gallery]
+        rank = {
+            share: rank_one(distances(samples.blend(probes, share), samples.original[gallery]), same).mean()
+            for share in (0.0, 0.5, 1.0)
+        }
+        best = max(rank, key=lambda share: rank[share])
+        shares[pose] = best if rank[best] >= rank[0] + LEAST_GAIN else 0.0
+    return shares
+
+
+def fit_pairs(samples: Samples, shares: dict[str, float], loosest: float) -> dict[str, PosePair]:
+    """Each threshold is that of the hardest dataset, and never above `loosest`."""
+    datasets = sorted(set(samples.dataset))
+    on_fronts = {name: _Comparison(samples, shares, "frontal", "frontal", name).threshold() for name in datasets}
+    front_limits = {name: found.distance for name, found in on_fronts.items() if found and found.distance}
+    pairs = {}
+    for a, b in combinations_with_replacement(POSES, 2):
+        comparisons = {name: _Comparison(samples, shares, a, b, name) for name in datasets}
+        fitted = {name: found for name, one in comparisons.items() if (found := one.threshold())}
+        if not fitted:
+            continue
+        name = min(fitted, key=lambda name: fitted[name].distance)
+        limits = [loosest, fitted[name].distance]
+        for thin in comparisons.keys() - fitted.keys():
+            # Too few people to fit, but they still bound the threshold, as does how much harder their fronts are.
+            limits += map(observed_limit, comparisons[thin].impostors)
+            if thin in front_limits and name in front_limits:
+                limits.append(fitted[name].distance * front_limits[thin] / front_limits[name])
+        genuine = np.concatenate([one.genuine for one in comparisons.values()])
+        accepts = round(float((genuine < min(limits)).mean()), 3) if len(genuine) else None
+        people = sum(one.people for one in comparisons.values())
+        pairs[pair_name(a, b)] = PosePair(round(min(limits), 4), round(fitted[name].spread, 4), people, accepts)
+    return pairs
+
+
+class _Comparison:
+    """Two poses within one dataset. Strangers from different studios are too easy to tell apart to count."""
+
+    def __init__(self, samples: Samples, shares: dict[str, float], a: str, b: str, dataset: str) -> None:
+        allowed = (samples.dataset == dataset) & (samples.unseen | (shares[a] == shares[b] == 0))
+        rows, columns = (np.flatnonzero(samples.at(pose) & allowed) for pose in (a, b))
+        apart = distances(samples.blend(rows, shares[a]), samples.blend(columns, shares[b]))
+        same = samples.person[rows, None] == samples.person[columns]
+        self.people = min(len(set(samples.person[side])) for side in (rows, columns))
+        self.genuine = apart[same & (rows[:, None] != columns)]
+        # Strangers who look the same way are more alike than those who look opposite ways.
+        one_way = (samples.yaw[rows, None] * samples.yaw[columns] >= 0) | (a == "frontal")
+        self.impostors = [apart[group] for group in (~same & one_way, ~same & ~one_way) if group.any()]
+
+    def threshold(self) -> Threshold | None:
+        if self.people < FEWEST_PEOPLE:
+            return None
+        fits = [fit_threshold(group, self.people) for group in self.impostors]
+        return replace(min(fits, key=lambda fit: fit.distance), spread=max(fit.spread for fit in fits))

@@ -1,0 +1,139 @@
+"""`Matcher`: do two photos show one person?"""
+
+import os
+import shlex
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+from ftgan.embedding_cache import Arrays
+from ftgan.errors import NoFaceError, UncalibratedError
+from ftgan.images import ImageSource, load_image
+from ftgan.locator import Located
+from ftgan.matching.calibration import POSES, PosePair, find_calibration, pair_name, pose_of, read_calibration
+from ftgan.matching.embedder import Embedder, recognizer_digest
+from ftgan.pipeline import Frontalizer
+from ftgan.recognizers import load_recognizer
+from recognition.interface import Recognizer, fingerprint
+
+# Smaller faces look alike to a recogniser, and the thresholds don't hold for them.
+SMALLEST_FACE_PX = 48
+
+
+@dataclass(frozen=True, eq=False)
+class Template:
+    """What is compared of one face."""
+
+    embedding: np.ndarray
+    yaw: float
+    height_px: float
+
+    @property
+    def pose(self) -> str:
+        return pose_of(self.yaw)
+
+    @property
+    def too_small(self) -> bool:
+        return self.height_px < SMALLEST_FACE_PX
+
+
+def pack(template: Template) -> Arrays:
+    return {"embedding": template.embedding, "face": np.array([template.yaw, template.height_px])}
+
+
+def unpack(arrays: Arrays) -> Template | None:
+    """None for the empty arrays that stand for no face."""
+    return Template(arrays["embedding"], *arrays["face"].tolist()) if arrays else None
+
+
+@dataclass(frozen=True)
+class Verification:
+    match: bool
+    distance: float
+    threshold: float
+    """A match is a distance below it. It is 0 where no match can be trusted, and `message` says why."""
+    yaws: tuple[float, float]
+    message: str = ""
+
+    def __bool__(self) -> bool:
+        return self.match
+
+    def __str__(self) -> str:
+        yaws = " and ".join(f"{round(yaw)}°" for yaw in self.yaws)
+        figures = f"distance {self.distance:.3f}, threshold {self.threshold:.3f}, yaws {yaws}"
+        return f"{'Same person' if self.match else 'No match'} ({figures}). {self.message}".strip()
+
+
+class Matcher:
+    """Loads the models once. `recognizer` is a name, `FILE.py:CLASS`, or an object that is a `Recognizer`."""
+
+    def __init__(
+        self,
+        recognizer: str | Recognizer = "facenet",
+        model: str | os.PathLike[str] | None = None,
+        thresholds: str | os.PathLike[str] | None = None,
+        device: str | torch.device | None = None,
+    ) -> None:
+        frontalizer = Frontalizer(model=model, device=device)
+        loaded = load_recognizer(recognizer, frontalizer.locator.device) if isinstance(recognizer, str) else recognizer
+        self.embedder = Embedder(loaded, frontalizer)
+        weights = fingerprint(loaded), frontalizer.digest
+        found = read_calibration(Path(thresholds)) if thresholds else find_calibration(*weights)
+        if found is None or not found.fits(*weights):
+            name = recognizer if isinstance(recognizer, str) else f"FILE.py:{type(recognizer).__name__}"
+            options = ["--recognizer", name, *(["--model", os.fspath(model)] if model else [])]
+            problem = f"{thresholds} is for other weights" if thresholds else f"{loaded.name} has no thresholds"
+            raise UncalibratedError(
+                f"{problem} with this frontalizer. To set them from photos of known people, run: "
+                f"ftgan calibrate DATA {shlex.join(options)}"
+            )
+        self.calibration = found
+        self.digest = f"{recognizer_digest(loaded)} {frontalizer.digest} {found.frontalized_share}"
+        """Changes when the templates would."""
+
+    def verify(self, a: ImageSource, b: ImageSource) -> Verification:
+        """Compare the largest face of each photo. Raises NoFaceError if either has none."""
+        return self.compare(self._largest(a, "the first picture"), self._largest(b, "the second picture"))
+
+    def templates(self, photo: ImageSource, most: int | None = 1) -> list[Template]:
+        """One for each face, from the largest down, up to `most`."""
+        image = load_image(photo)
+        return [self.template(image, face) for face in islice(self.embedder.frontalizer.locator(image), most)]
+
+    def template(self, photo: Image.Image, face: Located) -> Template:
+        share = self.calibration.frontalized_share[pose_of(face.pose.yaw)]
+        parts = [(1 - share) * self.embedder.original(photo, face)] if share < 1 else []
+        parts += [share * self.embedder.frontalized(face)] if share else []
+        return Template(np.sum(parts, axis=0), face.pose.yaw, float(face.rectangle[3]))
+
+    def _pose_pair(self, a: str, b: str) -> PosePair | None:
+        return self.calibration.pairs.get(pair_name(a, b))
+
+    def threshold(self, a: Template, b: Template) -> float:
+        pair = self._pose_pair(a.pose, b.pose)
+        return pair.distance if pair and not (a.too_small or b.too_small) else 0.0
+
+    def gallery_limits(self, probe: Template, gallery_size: int) -> list[float]:
+        """The probe's threshold against a gallery face of each pose."""
+        pairs = (self._pose_pair(probe.pose, pose) for pose in POSES)
+        return [pair.among(gallery_size) if pair and not probe.too_small else 0.0 for pair in pairs]
+
+    def compare(self, a: Template, b: Template) -> Verification:
+        distance, threshold = float(np.linalg.norm(a.embedding - b.embedding)), self.threshold(a, b)
+        pair, poses, message = self._pose_pair(a.pose, b.pose), pair_name(a.pose, b.pose), ""
+        if a.too_small or b.too_small:
+            message = f"A face is under {SMALLEST_FACE_PX} pixels high, too small to tell people apart."
+        elif pair is None:
+            message = f"Too few people were calibrated at these poses ({poses}) to trust any match."
+        elif distance >= threshold and pair.true_accepts is not None and pair.true_accepts < 0.9:
+            message = f"They may still be one person: at {poses}, only {pair.true_accepts:.0%} of true pairs match."
+        return Verification(distance < threshold, distance, threshold, (round(a.yaw, 1), round(b.yaw, 1)), message)
+
+    def _largest(self, photo: ImageSource, otherwise: str) -> Template:
+        for template in self.templates(photo):
+            return template
+        raise NoFaceError(f"No face found in {photo if isinstance(photo, str | os.PathLike) else otherwise}.")

@@ -1,0 +1,54 @@
+"""Turning what follows `--recognizer` into a recogniser."""
+
+import pickle
+import runpy
+from importlib.util import find_spec
+from pathlib import Path
+
+import torch
+
+from ftgan.downloads import DOWNLOADS
+from ftgan.errors import FtganError, ModelFileError
+from recognition.facenet import FaceNet
+from recognition.interface import Recognizer
+
+
+def dlib_installed() -> bool:
+    return find_spec("dlib") is not None
+
+
+def load_recognizer(name: str, device: torch.device) -> Recognizer:
+    """A built-in recogniser, or `FILE.py:NAME`, where calling NAME gives the user's own."""
+    if name == "dlib" and not dlib_installed():
+        raise FtganError("Dlib is not installed. Run: pip install dlib-bin")
+    if name not in DOWNLOADS:
+        return _load_own(name)
+    downloads = DOWNLOADS[name]
+    files = [download.fetch() for download in downloads]
+    advice = f"is damaged, or holds other weights. Delete it and run: ftgan models --download {name}"
+    for download in downloads:
+        if not download.intact(download.path):
+            raise ModelFileError(f"{download.path} {advice}")
+    if name == "dlib":
+        from recognition.dlib_resnet import Dlib
+
+        return Dlib(*files)
+    try:
+        return FaceNet(name, files[0], device)
+    except (RuntimeError, pickle.UnpicklingError, EOFError, AttributeError, LookupError, OSError, ValueError):
+        raise ModelFileError(f"{files[0]} {advice}") from None
+
+
+def _load_own(name: str) -> Recognizer:
+    file, _, factory = name.rpartition(":")
+    if not file.endswith(".py"):
+        raise FtganError(f"Unknown recogniser '{name}'. Choose {', '.join(DOWNLOADS)}, or FILE.py:CLASS for your own.")
+    if not Path(file).is_file():
+        raise FtganError(f"{file} does not exist.")
+    names = runpy.run_path(file)
+    if factory not in names:
+        raise FtganError(f"{file} defines no '{factory}'.")
+    recognizer = names[factory]()
+    if not isinstance(recognizer, Recognizer):
+        raise FtganError(f"{name} must have name, stock_threshold, detect(picture) and embed(picture, face).")
+    return recognizer

@@ -1,0 +1,44 @@
+"""Verification and identification rates, with intervals from resampling people.
+
+A missed face has infinite distances, so it fails every test. Weights let a person count several times.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+
+def share(flags: np.ndarray, weights: np.ndarray) -> float:
+    """The weighted share of true flags; NaN if nothing has weight."""
+    total = weights.sum()
+    return float((flags * weights).sum() / total) if total else np.nan
+
+
+def rank_one(apart: np.ndarray, same: np.ndarray) -> np.ndarray:
+    """Whether each probe (row) is strictly nearer its own person than anyone else in the gallery (columns)."""
+    return np.where(same, apart, np.inf).min(1) < np.where(same, np.inf, apart).min(1)
+
+
+def threshold_at(impostors: np.ndarray, weights: np.ndarray, false_accepts: float) -> float:
+    """The largest threshold t for which at most this share of impostor distances, sorted ascending, is below t."""
+    allowed = np.searchsorted(weights.cumsum(), false_accepts * weights.sum() * (1 + 1e-9), side="right")
+    return float(impostors[allowed]) if allowed < len(impostors) else np.inf
+
+
+def roc(genuine: np.ndarray, impostors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """False and true accept rates at every finite distance, from (0, 0)."""
+    thresholds = np.unique(np.concatenate([[-1], genuine, impostors]))
+    thresholds = thresholds[np.isfinite(thresholds)]
+    false, true = (
+        np.searchsorted(np.sort(side), thresholds, side="right") / len(side) for side in (impostors, genuine)
+    )
+    return false, true
+
+
+def interval(statistic: Callable[[np.ndarray], float], people: int, draws: int = 500) -> tuple[float, float]:
+    """A 95% bootstrap interval. `statistic` takes how often each person was drawn, (people,)."""
+    counts = np.random.default_rng(0).multinomial(people, np.full(people, 1 / people), draws)
+    values = np.array([statistic(draw) for draw in counts])
+    values = values[~np.isnan(values)]
+    low, high = np.quantile(values, [0.025, 0.975]) if len(values) else (np.nan, np.nan)
+    return float(low), float(high)

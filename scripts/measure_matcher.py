@@ -1,0 +1,81 @@
+"""The matcher's error rates on the test people, for docs/recognition.md.
+
+python -m scripts.measure_matcher DATA RECOGNIZER CACHE_FILE
+"""
+
+import sys
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+
+from ftgan import Matcher
+from ftgan.benchmark.contestants import MatcherContestant
+from ftgan.benchmark.methods import Probe
+from ftgan.benchmark.protocols import enrol
+from ftgan.data.labels import read_splits
+from ftgan.data.layouts import Photo
+from ftgan.embedding_cache import EmbeddingCache
+from ftgan.matching.calibration import POSES
+from ftgan.matching.matcher import Template, unpack
+from recognition.search import search
+
+Faces = Mapping[Photo, Template]
+
+
+def embed_photos(matcher: Matcher, photos: Sequence[Photo], cache_file: Path) -> Faces:
+    contestant, locator = MatcherContestant(matcher), matcher.embedder.frontalizer.locator
+    with closing(EmbeddingCache(cache_file)) as cache:
+        found = {photo: unpack(contestant.embed(Probe(photo.path, locator), cache, False)) for photo in photos}
+    return {photo: template for photo, template in found.items() if template}
+
+
+def pair_rates(matcher: Matcher, faces: Faces) -> dict[tuple[str, ...], tuple[float, float, int]]:
+    """For each pair of estimated poses: true accepts, false accepts, and the number of pairs of strangers."""
+    matches: dict[tuple[str, ...], tuple[list[bool], list[bool]]] = defaultdict(lambda: ([], []))
+    for (a, first), (b, second) in combinations(faces.items(), 2):
+        poses = tuple(sorted((first.pose, second.pose), key=POSES.index))
+        matches[poses][a.person != b.person].append(matcher.compare(first, second).match)
+    return {
+        poses: (float(np.mean(own or np.nan)), float(np.mean(others)), len(others))
+        for poses, (own, others) in sorted(matches.items(), key=lambda item: [*map(POSES.index, item[0])])
+        if others
+    }
+
+
+def stranger_rates(matcher: Matcher, probes: Faces, known: Faces) -> tuple[float, float]:
+    """The share of probes that `identify` names rightly, and that it names at all once their own front is removed."""
+    fronts = list(enrol(list(known)).values())
+
+    def named(probe: Template, gallery: Sequence[Photo]) -> str | None:
+        chunk = np.stack([known[p].embedding for p in gallery]), np.array([POSES.index(known[p].pose) for p in gallery])
+        found = search(probe.embedding[None], np.array([matcher.gallery_limits(probe, len(gallery))]), [chunk])
+        return gallery[found.index[0]].person if found.accepted[0] else None
+
+    asked = {photo: probe for photo, probe in probes.items() if photo not in fronts}
+    right = [named(probe, fronts) == photo.person for photo, probe in asked.items()]
+    wrong = [bool(named(probe, [p for p in fronts if p.person != photo.person])) for photo, probe in asked.items()]
+    return float(np.mean(right)), float(np.mean(wrong))
+
+
+def main(data: Path, recognizer: str, cache: Path) -> None:
+    matcher, splits = Matcher(recognizer), read_splits([data], None)
+    fronts = list(enrol([photo for split in splits.values() for photo in split]).values())
+    known = embed_photos(matcher, fronts, cache)
+    for dataset in ("london", "hpid"):
+        photos = [photo for photo in splits["test"] if photo.dataset == dataset and photo.tilt == 0]
+        faces = embed_photos(matcher, photos, cache)
+        print(f"{dataset}: faces found in {len(faces)} of {len(photos)} photos")
+        for poses, (true, false, pairs) in pair_rates(matcher, faces).items():
+            print(f"  {' / '.join(poses)}: true accepts {true:.0%}, false accepts {false:.2%} of {pairs}")
+        for pose in (*POSES, None):
+            if asked := {photo: face for photo, face in faces.items() if pose in (face.pose, None)}:
+                right, wrong = stranger_rates(matcher, asked, known)
+                print(f"  identify among {len(known)}, {pose or 'all'}: named {right:.0%}, strangers named {wrong:.1%}")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2], Path(sys.argv[3]))
