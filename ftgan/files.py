@@ -1,6 +1,6 @@
 """Writing files whole or not at all, and keeping two processes out of one folder."""
 
-import os
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +14,7 @@ from ftgan.errors import FtganError
 def replacing(target: Path) -> Iterator[Path]:
     """Yield a hidden path to write to, which becomes `target` only if the block succeeds."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".ftgan-{os.getpid()}.partial")
+    partial = target.with_name(f".ftgan-{uuid.uuid4().hex}.partial")
     try:
         yield partial
         partial.replace(target)

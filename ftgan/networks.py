@@ -69,6 +69,11 @@ def _upsampler(before: int, after: int) -> nn.Sequential:
     return nn.Sequential(conv, nn.PixelShuffle(2))
 
 
+def _centred(pictures: Tensor) -> Tensor:
+    """About zero for skin, and bounded for a background that is many times brighter."""
+    return 3 * torch.tanh((4 * pictures - 2) / 3)
+
+
 def _stack(*maps: Tensor) -> Tensor:
     return torch.cat(maps, 1).contiguous(memory_format=torch.channels_last)
 
@@ -107,7 +112,7 @@ class _GuidedGenerator(nn.Module):
         turn = (yaw / 45 - 1).view(-1, 1, 1, 1).expand_as(hidden)
         grid = pixel_grid(size[1], size[0], crop.device)
         side = (grid[..., 0] / size[1] * 2 - 1).expand_as(hidden)
-        maps = _stack(4 * crop - 2, 4 * fill_hidden(warp, hidden) - 2, 2 * warp - 1, hidden, turn, side)
+        maps = _stack(_centred(crop), _centred(fill_hidden(warp, hidden)), _centred(warp) / 2, hidden, turn, side)
         maps = self.down[1](self.down[0](maps).relu())
         maps = self.blocks(maps + 4 * F.interpolate(self.layout, maps.shape[2:], mode="bilinear"))
 
@@ -115,12 +120,14 @@ class _GuidedGenerator(nn.Module):
         filled = fill_hidden(warp, (hidden * (1 + steering[:, 2:])).clamp(0, 1))
         moved = sample(filled, grid + self.FLOW_UNIT_PX * steering[:, :2].permute(0, 2, 3, 1), "bicubic")
 
-        pixels = _stack(4 * moved - 2, 4 * crop - 2)
+        # What is behind the back of the head is borrowed from in front of the face.
+        surroundings = fill_hidden(crop, hidden.flip(3))
+        pixels = _stack(_centred(moved), _centred(surroundings))
         for up, detail in zip(self.up, self.detail, strict=True):
             maps = F.leaky_relu(up(maps) + detail(pixels), 0.1)
         shares, residual, paint = self.head(maps).float().contiguous().split(3, 1)
         shares = (2 * shares + shares.new_tensor([2, 0, 0]).view(3, 1, 1)).softmax(1)
-        return shares[:, :1] * (moved + residual / 4) + shares[:, 1:2] * crop + shares[:, 2:] * (paint + 1) / 2
+        return shares[:, :1] * (moved + residual / 4) + shares[:, 1:2] * surroundings + shares[:, 2:] * (paint + 1) / 2
 
 
 class Generator(nn.Module):
@@ -141,7 +148,11 @@ class Generator(nn.Module):
         # It only ever sees faces that look to the left.
         right = (yaw < 0).view(-1, 1, 1, 1)
         crop, warp, hidden = (torch.where(right, maps.flip(3), maps) for maps in (crop, warp, hidden))
-        made = self.body(crop, warp, hidden, yaw.abs())
+        # It also only sees one skin tone: each face's own is divided out, and multiplied back afterwards.
+        height, width = crop.shape[2:]
+        cheek = warp[..., height * 2 // 5 : height * 7 // 10, width * 11 // 20 : width * 7 // 10]
+        tone = (cheek.mean((2, 3), keepdim=True) + 0.03) / crop.new_tensor([0.62, 0.48, 0.43]).view(3, 1, 1)
+        made = self.body(crop / tone, warp / tone, hidden, yaw.abs()) * tone
         return torch.where(right, made.flip(3), made)
 
 

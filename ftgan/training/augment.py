@@ -64,6 +64,12 @@ def relight(pictures: Tensor, strength: float) -> Tensor:
     return (pictures * (light * uniform(0, 0.5 * strength, count, 1, 1, 1)).exp()).clamp(0, 1)
 
 
+def complexion(count: int, size: torch.Size) -> Tensor:
+    """Symmetric patches of darker, lighter or tinted skin, as shares to add: a stand-in for stubble and make-up."""
+    field = _field(count, 1, 14, size) + 0.3 * _field(count, 3, 10, size)
+    return (field + field.flip(3)) * uniform(0, 0.09, count, 1, 1, 1)
+
+
 def occlude(pictures: Tensor, share: float) -> Tensor:
     count, size = len(pictures), pictures.shape[2:]
     for _ in range(2):

@@ -33,14 +33,12 @@ class FrontalizerSettings(Settings):
     reverse_channels: int = 6
     """The width of Ḡ, which is only used in training."""
     discriminator_channels: int = 16
-    warm_share: float = 0.93
+    warm_share: float = 0.92
     """The share of the steps that trains G on the paired losses alone."""
     losses: LossWeights = field(default_factory=LossWeights)
     feature_layers: int = 2
     """How many of ResNet-18's layers the feature losses read, up to 3."""
     pairing: Pairing = field(default_factory=Pairing)
-    use_labels: bool = False
-    """Take keypoints from a label file, and not from the pipeline as at use."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -55,15 +53,18 @@ class FrontalizerSettings(Settings):
 
 
 PRESETS = {
-    "default": FrontalizerSettings(steps=6000, batch_size=4, balance=0.85, validate_every=500, validation_photos=96),
+    "default": FrontalizerSettings(
+        steps=2800, batch_size=4, learning_rate=3e-3, muon=True, balance=0.9, validate_every=400, validation_photos=96
+    ),
     "tiny": FrontalizerSettings(
         steps=4,
         batch_size=1,
         validation_photos=2,
-        network=GeneratorArchitecture(channels=2),
+        network=GeneratorArchitecture(channels=4),
         reverse_channels=2,
         discriminator_channels=2,
         warm_share=0.5,
+        muon=True,
         losses=LossWeights(feature=0.0, texture=0.0),
     ),
 }
@@ -116,14 +117,16 @@ class FrontalizerTask(Task):
 
     def validate(self, network: nn.Module) -> tuple[float, Tensor]:
         """The paired losses, without augmentation."""
-        plain = replace(self.settings.pairing, augment=False, keypoint_noise=0.0)
+        plain = replace(self.settings.pairing, augment=False, shape_noise_px=0.0)
         errors, samples = [], []
         for photo in spread(self.val.posed, self.settings.validation_photos):
             pair = make_pairs(
                 self.store.load([photo]), self.store.load([self.val.pick(photo)]), self.face3d, plain, False
             )
             made = network(pair["posed"], pair["warp"], pair["hidden"], pair["yaw"])
-            errors.append(sum(map(float, self.settings.losses.apply(paired_losses(self.judges.trunk, made, pair)).values())))
+            errors.append(
+                sum(map(float, self.settings.losses.apply(paired_losses(self.judges.trunk, made, pair)).values()))
+            )
             samples.append(torch.cat([pair["posed"], fill_hidden(pair["warp"], pair["hidden"]), made, pair["frontal"]]))
         return sum(errors) / len(errors), torch.cat(samples[:: -(-len(samples) // 21)])
 

@@ -21,7 +21,7 @@ class LossWeights:
     """Paired: L1 against the real other view."""
     feature: float = 1.0
     """Paired: the distance between ImageNet ResNet-18 features of the made face and the real one."""
-    texture: float = 0.0
+    texture: float = 0.5
     """Paired: the same features, averaged over patches."""
 
     def apply(self, losses: dict[str, Tensor]) -> dict[str, Tensor]:

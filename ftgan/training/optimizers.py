@@ -44,6 +44,8 @@ def _even_out(matrix: Tensor) -> Tensor:
 def make_optimizers(objective: Objective, settings: Settings) -> list[Optimizer]:
     weights = [weight for weight in objective.parameters() if weight.requires_grad]
     by_muon = [settings.muon and weight.ndim == 4 and min(weight.shape[:2]) >= 16 for weight in weights]
-    kernels, others = ([w for w, chosen in zip(weights, by_muon, strict=True) if chosen == side] for side in (True, False))
+    kernels, others = (
+        [w for w, chosen in zip(weights, by_muon, strict=True) if chosen == side] for side in (True, False)
+    )
     adam = AdamW(others, betas=objective.betas, weight_decay=settings.weight_decay, fused=True)
     return [adam, Muon(kernels, settings.weight_decay)] if kernels else [adam]

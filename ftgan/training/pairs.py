@@ -7,9 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from alignment import keypoints as layout
-from alignment.boxes import CANVAS, PORTRAIT, pixel_grid, sample, true_box
+from alignment.boxes import PORTRAIT, pixel_grid, sample, true_box
 from alignment.face3d import Face3D
-from alignment.warp import build_mesh, hidden_side
+from alignment.warp import build_mesh, fill_hidden, hidden_side
 from ftgan.training import augment
 from ftgan.training.crops import Crops
 from ftgan.training.task import Batch
@@ -21,8 +21,8 @@ _SIZE = (PORTRAIT.height_px, PORTRAIT.width_px)
 class Pairing:
     augment: bool = True
     """Vary the background, light, colour and sharpness."""
-    keypoint_noise: float = 0.02
-    """Smooth errors added to the side view's keypoints, as a share of the box's width."""
+    shape_noise_px: float = 2.0
+    """Bend the warp and the front alike by up to about this much, which makes new people. Needs `register`."""
     register: bool = True
     """Bend each front onto the shape that the warp aims at, so that a mismatch doesn't teach blur."""
 
@@ -34,31 +34,37 @@ def make_pairs(posed: Crops, frontal: Crops, face3d: Face3D, pairing: Pairing, r
     maps between the two PORTRAITs, with which a made picture can be warped again.
     """
     count = len(posed.keypoints)
-    points = posed.keypoints + _smooth_noise(posed.keypoints) * pairing.keypoint_noise
-    poses = [face3d.fit(one) for one in points]
-    meshes = [build_mesh(one, pose, face3d.front(one, pose)) for one, pose in zip(points, poses, strict=True)]
+    poses = [face3d.fit(points) for points in posed.keypoints]
+    shapes = torch.stack([face3d.front(*fit) for fit in zip(posed.keypoints, poses, strict=True)])
+    if pairing.register:
+        shapes = shapes + _shape_noise(shapes) * pairing.shape_noise_px
+    meshes = [build_mesh(*fit) for fit in zip(posed.keypoints, poses, shapes, strict=True)]
     boxes, yaws = torch.cat([pose.box for pose in poses]), torch.tensor([pose.yaw for pose in poses])
     sources = torch.stack([mesh.to_front() for mesh in meshes])
 
     if pairing.register:
-        shapes = torch.stack([mesh.frontal[: layout.COUNT] for mesh in meshes])
         front = sample(frontal.canvases, _bend(shapes, frontal.keypoints), "bicubic")
     else:
         shapes = PORTRAIT.from_source(frontal.keypoints, true_box(frontal.keypoints))
         front = PORTRAIT.crop(frontal.canvases, true_box(frontal.keypoints), "bicubic")
+    hidden, face = hidden_side(sources, yaws), _face_mask(shapes)
     canvases, front, backdrop = posed.canvases[:, :3], front[:, :3], front[:, 3:].clamp(0, 1)
     if pairing.augment:
         # Both views get the same background, which the generator can then learn to leave alone.
         clutter = F.interpolate(augment.clutter(count, torch.Size(_SIZE)), canvases.shape[2:], mode="bilinear")
         busy = augment.chance(0.55, count)
         canvases = torch.lerp(canvases, clutter, posed.canvases[:, 3:] * busy)
-        front = torch.lerp(front, PORTRAIT.crop(clutter, boxes), backdrop * busy)
+        front = torch.lerp(front, fill_hidden(PORTRAIT.crop(clutter, boxes), hidden.flip(3)), backdrop * busy)
         canvases = augment.degrade(augment.relight(canvases, 0.3), 0.15, 3)
-    pictures = torch.cat([PORTRAIT.crop(canvases, boxes, "bicubic"), sample(canvases, sources, "bicubic"), front], 3)
+    warp = sample(canvases, sources, "bicubic")
+    if pairing.augment:
+        marks = 1 + face * augment.complexion(count, warp.shape[2:])
+        warp, front = warp * marks, front * marks
+    pictures = torch.cat([PORTRAIT.crop(canvases, boxes, "bicubic"), warp, front], 3)
     pictures = augment.recolour(pictures, 0.6) if pairing.augment else pictures.clamp(0, 1)
 
     batch = dict(zip(("posed", "warp", "frontal"), pictures.chunk(3, 3), strict=True))
-    batch |= {"hidden": hidden_side(sources, yaws), "yaw": yaws, "face": _face_mask(shapes)}
+    batch |= {"hidden": hidden, "yaw": yaws, "face": face}
     batch |= {"posed_keypoints": PORTRAIT.from_source(posed.keypoints, boxes), "frontal_keypoints": shapes}
     if reverse:
         batch["to_front"] = PORTRAIT.from_source(sources.flatten(1, 2), boxes).view_as(sources)
@@ -72,11 +78,10 @@ def _kernel(a: Tensor, b: Tensor, reach_px: float) -> Tensor:
     return (-((torch.cdist(a, b) / reach_px) ** 2) / 2).clamp(min=-40).exp()
 
 
-def _smooth_noise(points: Tensor) -> Tensor:
-    """Errors (n, 68, 2), of up to about a box's width, that neighbouring keypoints share."""
-    width_px = float(CANVAS.centre_box()[0, 2])
-    mixing = F.normalize(_kernel(points, points, width_px / 6), dim=2)
-    return mixing @ torch.randn_like(points) * torch.rand(len(points), 1, 1) * width_px
+def _shape_noise(shapes: Tensor) -> Tensor:
+    """Symmetric shifts (n, 68, 2) of about one pixel, which neighbouring keypoints share."""
+    noise = F.normalize(_kernel(shapes, shapes, 18), dim=2) @ torch.randn_like(shapes)
+    return (noise + layout.mirror(noise, 1)) * torch.rand(len(shapes), 1, 1) / 2**0.5
 
 
 def _bend(shapes: Tensor, targets: Tensor) -> Tensor:

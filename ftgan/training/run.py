@@ -87,7 +87,7 @@ def train(
     if start and start.network.architecture != vars(settings)["network"]:
         raise FtganError(f"{init} has another architecture than these settings: {start.network.architecture}.")
     accelerator = Accelerator(kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)])
-    predicted = isinstance(settings, frontalizer.FrontalizerSettings) and not settings.use_labels
+    predicted = isinstance(settings, frontalizer.FrontalizerSettings)
     labeller = PredictedLabels(accelerator.device) if predicted else FileLabels(data)
     with ExitStack() as stack:
         with accelerator.main_process_first():

@@ -1,0 +1,110 @@
+import csv
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+import torch
+from hypothesis import settings
+
+from ftgan import Frontalizer, cli
+from ftgan.downloads import DOWNLOADS
+from ftgan.recognizers import dlib_installed, load_recognizer
+
+ROOT = Path(__file__).parent.parent
+DEMO = ROOT / "demo"
+DATA = ROOT.parent / "shared" / "data"
+VIEWS = {"left_profile": 90, "left_quarter": 45, "front": 0, "right_quarter": -45, "right_profile": -90}
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
+
+
+class Ran(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+def read_csv(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_folders(tmp_path_factory):
+    """Tests see the weights that are already downloaded, and touch nothing of the user's."""
+    present = [file.path for files in DOWNLOADS.values() for file in files if file.path.exists()]
+    models = tmp_path_factory.mktemp("models")
+    for path in present:
+        (models / path.name).symlink_to(path.resolve())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HOME", os.environ.get("HF_HOME", str(Path.home() / ".cache" / "huggingface")))
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("FTGAN_MODELS", str(models))
+        patch.setenv("no_proxy", "127.0.0.1")
+        yield
+
+
+@pytest.fixture
+def ftgan(capsys, monkeypatch):
+    """Runs the command line in this process. A traceback fails the test."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["ftgan", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        return Ran(stop.value.code or 0, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def frontalizer():
+    return Frontalizer(device="cpu")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Builds a folder from {name: composite}."""
+
+    def build(files, name="photos"):
+        for relative, composite in files.items():
+            (tmp_path / name / relative).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(DEMO / f"{composite}.jpg", tmp_path / name / relative)
+        return tmp_path / name
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not DATA.is_dir():
+        pytest.skip("needs HPID and the London Set in ../shared/data")
+    return DATA
+
+
+def _recognizer(name):
+    if not all(file.path.exists() for file in DOWNLOADS[name]) or (name == "dlib" and not dlib_installed()):
+        if os.environ.get("CI") and DATA.is_dir():
+            pytest.fail(f"CI must run {name} for real")
+        pytest.skip(f"needs weights: ftgan models --download {name}")
+    return load_recognizer(name, torch.device("cpu"))
+
+
+@pytest.fixture(scope="session")
+def dlib(_private_folders):
+    return _recognizer("dlib")
+
+
+@pytest.fixture(scope="session")
+def facenet(_private_folders):
+    return _recognizer("facenet")
+
+
+@pytest.fixture(params=["facenet", "dlib"])
+def recognizer(request):
+    return request.getfixturevalue(request.param)

@@ -1,0 +1,80 @@
+"""The promised figures, on the real test people."""
+
+from itertools import combinations_with_replacement
+
+import numpy as np
+import pytest
+from conftest import read_csv
+
+from ftgan import Matcher
+from ftgan.benchmark.run import Plan, run_benchmark
+from ftgan.data.labels import KEYPOINTS_FILE, read_keypoints, read_splits
+from ftgan.data.layouts import spread
+from ftgan.matching.calibration import POSES
+from scripts import measure_stages
+from scripts.measure_matcher import embed_photos, pair_rates, stranger_rates
+
+
+@pytest.fixture(scope="module")
+def photos(data):
+    return read_splits([data], None)["test"]
+
+
+@pytest.fixture(scope="module")
+def london_run(data, dlib, facenet, tmp_path_factory):
+    out = tmp_path_factory.mktemp("london")
+    run_benchmark(Plan(data / "london", methods=["original", "gan", "matcher"]), out)
+    return out
+
+
+@pytest.fixture(scope="module")
+def london(london_run):
+    rows = read_csv(london_run / "results.csv")
+    return {(row["recognizer"], row["method"], int(row["yaw"]), row["metric"]): float(row["value"]) for row in rows}
+
+
+def test_boxes_and_keypoints(frontalizer, data, photos):
+    labels = read_keypoints([data / KEYPOINTS_FILE])
+    sample = spread([photo for photo in photos if photo.path in labels], 150)
+    errors = measure_stages.geometry_errors(frontalizer.locator, sample, labels)
+    assert (errors["from paper's range"] < 0.1).mean() >= 0.9
+    assert (errors["from detector"] < 0.1).mean() >= 0.9
+    assert errors["keypoints"].mean() <= 0.03
+    assert errors["keypoints"][[abs(photo.yaw) == 90 for photo in sample]].mean() <= 0.05
+
+
+def test_rolled_fronts_are_levelled(dlib, photos):
+    assert (measure_stages.remaining_rolls(dlib, [photo for photo in photos if photo.frontal]) <= 5).mean() >= 0.9
+
+
+def test_three_quarter_views_come_out_facing_the_front(frontalizer, dlib, photos):
+    views = [photo for photo in photos if photo.dataset == "london" and abs(photo.yaw) == 45]
+    assert (measure_stages.nose_offsets(frontalizer, dlib, views) <= 0.06).mean() >= 0.95
+
+
+def test_dlib_knows_people_from_their_frontalized_pictures(london):
+    assert london["dlib", "gan", 45, "rank1"] >= 0.9
+    assert london["dlib", "gan", 90, "rank1"] >= 0.25 > london["dlib", "original", 90, "rank1"]
+
+
+def test_the_matcher_is_never_worse_than_stock_and_accepts_three_quarter_views(london, recognizer):
+    for yaw in (0, 45, 90):
+        assert london[recognizer.name, "matcher", yaw, "rank1"] >= london[recognizer.name, "original", yaw, "rank1"]
+    assert london[recognizer.name, "matcher", 45, "true_accepts"] >= 0.9
+
+
+def test_strangers_are_refused_at_every_pair_of_poses_and_in_a_gallery(london_run, recognizer, data, photos):
+    matcher, cache = Matcher(recognizer), london_run / "embeddings.sqlite"
+    assert not {photo.person for photo in photos} & set(matcher.calibration.people)
+    faces = embed_photos(matcher, [photo for photo in photos if photo.dataset == "london"], cache)
+    rates = pair_rates(matcher, faces)
+    assert set(combinations_with_replacement([POSES[0], *POSES[2:]], 2)) <= set(rates)
+    assert max(false for _, false, pairs in rates.values() if pairs >= 500) <= 0.01
+    assert stranger_rates(matcher, faces, faces)[1] <= 0.02
+
+
+def test_stock_recognisers_reproduce_the_known_hpid_figures(data, dlib, facenet, tmp_path):
+    scores = run_benchmark(Plan(data / "hpid", methods=["original"], protocol="everyone"), tmp_path).scores
+    for name, percent in {"facenet": [100] * 6, "dlib": [100, 97, 97, 60, 30, 20]}.items():
+        hits = [row.value * row.n for row in scores if (row.recognizer, row.metric) == (name, "rank1") and row.yaw]
+        assert np.abs(np.round(hits) - np.round(np.array(percent) * 0.3)).max() <= 2
