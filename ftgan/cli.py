@@ -1,5 +1,6 @@
 """The command line. Each command parses, calls one function and prints; heavy imports wait until then."""
 
+import io
 import json
 import sqlite3
 import sys
@@ -181,6 +182,8 @@ def train(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="ftgan")
     except (FtganError, OSError, sqlite3.Error) as error:

@@ -7,8 +7,8 @@ import numpy as np
 
 FALSE_ACCEPTS = 0.01
 FEWEST_PEOPLE = 8
-# How sure the margin for a small sample makes it that the threshold is strict enough.
-CONFIDENCE = 0.9
+# The margin for a small sample, in standard errors. Chosen on subsets of the train and val people.
+MARGIN = 0.6
 
 
 def _deviations(false_accepts: float) -> float:
@@ -29,17 +29,17 @@ class Threshold:
 
 
 def observed_limit(impostors: np.ndarray) -> float:
-    """The distance below which half the allowed share of these strangers lie."""
-    return float(np.quantile(impostors, FALSE_ACCEPTS / 2, method="lower"))
+    """The distance below which a quarter of the allowed share of these strangers lie."""
+    return float(np.quantile(impostors, FALSE_ACCEPTS / 4, method="lower"))
 
 
 def fit_threshold(impostors: np.ndarray, people: int) -> Threshold:
     """From the distances between photos of `people` different people.
 
-    Pairs share people, so the sample is only as large as the number of people. The margin is
-    that of a one-sided normal tolerance bound for a sample of that size.
+    It is the stricter of a normal fit with a margin, and what was observed, since look-alikes make the
+    tail heavier than a normal's. Pairs share people, so the sample is only as large as the number of people.
     """
     needed = _deviations(FALSE_ACCEPTS)
-    margin = NormalDist().inv_cdf(CONFIDENCE) * np.sqrt((1 + needed**2 / 2) / people)
+    margin = MARGIN * np.sqrt((1 + needed**2 / 2) / people)
     spread = float(impostors.std() * (1 + margin / needed))
     return Threshold(max(0.0, min(float(impostors.mean()) - needed * spread, observed_limit(impostors))), spread)

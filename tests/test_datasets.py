@@ -40,6 +40,7 @@ def test_multipie_without_its_overhead_cameras(tmp_path, tree):
     "text",
     [
         CLEAN,
+        CLEAN.replace("ë", "e\u0308\xa0"),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         "Image;Person;YAW\nx\\a.jpg;Zoë;0\n;;\nb.jpg;007;-22,5\n",
         'My photos\n\nyaw\tnote\tperson\timage\n0°\t\t Zoë \t"x/a.jpg"\n\n-22.5\thello\t007\tb.jpg',

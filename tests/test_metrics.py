@@ -81,8 +81,10 @@ def test_thresholds_from_few_people_hold_for_new_ones():
         return distances(faces, faces)[np.triu_indices(people, 1)]
 
     population = strangers(800)
-    rates = [(population < fit_threshold(strangers(10), 10).distance).mean() for _ in range(200)]
-    assert np.quantile(rates, 0.85) < 0.01
+    samples = [strangers(10) for _ in range(200)]
+    ours = np.mean([(population < fit_threshold(sample, 10).distance).mean() for sample in samples])
+    without_margin = np.mean([(population < np.quantile(sample, 0.01)).mean() for sample in samples])
+    assert ours < 0.01 < without_margin
     threshold = fit_threshold(strangers(60), 60)
     assert threshold.among(1) == threshold.distance > threshold.among(50) > threshold.among(500)
     assert (population < threshold.among(50)).mean() * 50 < 0.01

@@ -1,6 +1,7 @@
 """Recognising datasets: HPID, Multi-PIE and the London Set by their file names, and CSV lists."""
 
 import re
+import unicodedata
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -87,7 +88,8 @@ def _read_list(file: Path) -> list[Photo]:
     photos: dict[Path, Photo] = {}
     for row in read_table(file, ["image", "person", "yaw"]):
         dataset = row.cells.get("dataset", "").lower() or LISTED
-        photo = Photo(row.path("image", file.parent), dataset, row.text("person"), row.number("yaw"))
+        name = " ".join(unicodedata.normalize("NFC", row.text("person")).split())
+        photo = Photo(row.path("image", file.parent), dataset, name, row.number("yaw"))
         if not photo.path.is_file():
             raise FtganError(f"{row.place}: {photo.path} does not exist. Paths are relative to the list's folder.")
         if abs(photo.yaw) > 180:

@@ -4,17 +4,20 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 
 from alignment.hourglass import ResNetTrunk
+from ftgan.downloads import model_folder
 from ftgan.errors import FtganError
 
 REPOSITORY = "timm/resnet18.a1_in1k"
+LOCAL_NAME = "resnet18.a1_in1k.safetensors"
 
 
 def load_imagenet(trunk: ResNetTrunk) -> None:
+    local = model_folder() / LOCAL_NAME
     try:
-        weights = load_file(hf_hub_download(REPOSITORY, "model.safetensors"))
+        weights = load_file(local if local.exists() else hf_hub_download(REPOSITORY, "model.safetensors"))
     except OSError as error:
         raise FtganError(
             f"Could not download https://huggingface.co/{REPOSITORY} ({type(error).__name__}). "
-            "Without a network, copy it into the Hugging Face cache, $HF_HOME."
+            f"Get its model.safetensors another way, and save it as {local}."
         ) from error
     trunk.load_state_dict({name: weights[name] for name in trunk.state_dict()})

@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Test and train on a GPU machine that has torch and Python 3.12, but no network.
+#
+#     scripts/gpu_run.sh pack              where there is a network: fills .offline/, to copy with the checkout
+#     scripts/gpu_run.sh DATA OUT [STEPS]  on the GPU machine: the CUDA tests, then more training of the bundled generator
+set -euo pipefail
+export FTGAN_MODELS=$PWD/.offline
+
+if [ "$1" = pack ]; then
+  python -m pip download --quiet --no-deps --only-binary=:all: --python-version 3.12 --dest .offline \
+    --platform manylinux_2_28_x86_64 --platform manylinux2014_x86_64 facenet-pytorch==2.5.3 pi-heif platformdirs
+  # Only the layers that the feature loss reads.
+  exec python - <<'PYTHON'
+from safetensors.torch import save_file
+
+from alignment.hourglass import ResNetTrunk
+from ftgan.training.imagenet import LOCAL_NAME, load_imagenet
+
+trunk = ResNetTrunk(2)
+load_imagenet(trunk)
+save_file(trunk.state_dict(), f".offline/{LOCAL_NAME}")
+PYTHON
+fi
+
+work=$(mktemp -d)
+python -m pip install --quiet --no-deps --no-index --no-build-isolation --target "$work/site" .offline/*.whl .
+export PYTHONPATH=$work/site
+python -m pytest -k cuda tests/test_pipeline.py
+echo "batch_size = 16" > "$work/settings.toml"
+python -m ftgan train frontalizer "$1" -o "$work/run" --config "$work/settings.toml" --steps "${3:-500}" \
+  --init ftgan/weights/frontalizer.safetensors
+mkdir -p "$2"
+cp "$work/run/model.safetensors" "$(ls "$work"/run/samples/* | tail -n 1)" "$2"
