@@ -96,10 +96,14 @@ class Frame:
         centre = self.from_source(outer[:, None, :2], boxes)[:, 0]
         return torch.column_stack([centre, outer[:, 2] / self._step(boxes).flatten(), outer[:, 3] - boxes[:, 3]])
 
+    def grid(self, boxes: Tensor) -> Tensor:
+        """Where each of this frame's pixels lies, (n, h, w, 2), in the picture that the boxes (n, 4) lie in."""
+        pixels = pixel_grid(self.width_px, self.height_px, boxes.device).view(1, -1, 2)
+        return self.to_source(pixels, boxes).view(-1, self.height_px, self.width_px, 2)
+
     def crop(self, pictures: Tensor, boxes: Tensor, mode: str = "bilinear") -> Tensor:
         """Cut one box from each picture. Nothing is smoothed: pool pictures that are much finer than the frame."""
-        grid = pixel_grid(self.width_px, self.height_px, boxes.device).view(1, -1, 2)
-        return sample(pictures, self.to_source(grid, boxes).view(-1, self.height_px, self.width_px, 2), mode)
+        return sample(pictures, self.grid(boxes), mode)
 
     def centre_box(self) -> Tensor:
         """The box (1, 4) that this frame was cut around, in the frame's own pixels."""

@@ -43,6 +43,8 @@ RecognizerOption = Annotated[str, Option(help="facenet, facenet-vggface2, dlib, 
 ThresholdsOption = Annotated[Path | None, Option(help="A file from `ftgan calibrate -o`.")]
 DataArgument = Annotated[list[Path], Argument(help="HPID, Multi-PIE or the London Set, or CSVs of image, person, yaw.")]
 PeopleOption = Annotated[Path | None, Option(help="Splits by person. Default: people.csv in or above DATA.")]
+ConfigOption = Annotated[Path | None, Option(help="A TOML file of settings to put over the preset.")]
+WorkersOption = Annotated[int | None, Option(min=0, help="Loading processes. Default: up to 8 a GPU, none on a CPU.")]
 DeviceOption = Annotated[str | None, Option(help="Such as cpu or cuda:1. Default: a CUDA GPU if there is one.")]
 
 
@@ -161,24 +163,38 @@ def recognition(
     raise typer.Exit(1 if outcome.unread else 0)
 
 
+@benchmark.command()
+def speed(
+    data: Annotated[list[Path], Argument(help="Anything that `ftgan train frontalizer` takes.")],
+    out: Annotated[Path, Option("--output", "-o", help="The folder for results.csv.")],
+    config: ConfigOption = None,
+    steps: Annotated[int | None, Option(min=1, help="Steps to time. Default: 50 on a GPU, 2 on a CPU.")] = None,
+) -> None:
+    """Time the paper's training step, beside an eager fp32 run of the same networks at batch 1."""
+    from ftgan.benchmark.training_speed import time_training
+
+    print(time_training(data, out, config, steps))
+
+
 @app.command()
 def train(
     kind: Annotated[Kind, Argument(help="What to train.")],
-    data: DataArgument,
+    data: Annotated[list[Path], Argument(help="A dataset, a CSV list, people's folders, or two unpaired folders.")],
     run: Annotated[Path, Option("--output", "-o", help="The run's folder. The same command resumes it.")],
-    preset: Annotated[str, Option(help="Named settings: default, tiny, or (aligner) paper.")] = "default",
-    config: Annotated[Path | None, Option(help="A TOML file of settings to put over the preset.")] = None,
+    preset: Annotated[str, Option(help="Named settings: default, paper, cyclegan or tiny.")] = "default",
+    config: ConfigOption = None,
     steps: Annotated[int | None, Option(min=1, help="The run's length.")] = None,
     checkpoint_every: Annotated[int, Option(min=1, help="Steps between checkpoints.")] = 100,
     people: PeopleOption = None,
+    protocol: Annotated[str | None, Option(help="Train on what paper-hpid, paper-multipie or setting2 does.")] = None,
     init: Annotated[Path | None, Option(help="A model to start from.")] = None,
+    workers: WorkersOption = None,
 ) -> None:
     """Train one of the pipeline's models."""
-    from ftgan.training import run as training
+    from ftgan.training.run import Job, choose_settings, train
 
-    settings = training.choose_settings(kind, preset, config, steps)
-    model = training.train(kind, data, run, settings, people=people, init=init, checkpoint_every=checkpoint_every)
-    print(f"The model is {model}")
+    job = Job(kind, data, run, people, protocol, init, checkpoint_every, workers)
+    train(job, choose_settings(kind, preset, config, steps))
 
 
 def main() -> None:

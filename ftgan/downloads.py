@@ -83,3 +83,4 @@ DOWNLOADS = {
         ),
     ],
 }
+FAN_WEIGHTS = Download("https://www.adrianbulat.com/downloads/python-fan/3DFAN4-7835d9f11d.pth.tar")

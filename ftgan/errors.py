@@ -34,3 +34,11 @@ class NoFaceError(FtganError):
 
 class UncalibratedError(FtganError):
     """There are no thresholds for this recogniser's weights with this frontalizer."""
+
+
+class DivergedError(FtganError):
+    def __init__(self, step: int) -> None:
+        super().__init__(
+            f"The loss or the weights are not finite at step {step}; the last checkpoint is unchanged. "
+            "Start a new run with a lower learning_rate."
+        )

@@ -12,7 +12,7 @@ from alignment.warp import fill_hidden
 
 @dataclass(frozen=True)
 class GeneratorArchitecture:
-    channels: int = 12
+    channels: int = 16
     """At full size. The residual blocks have four times as many."""
     blocks: int = 9
     guided: bool = True
@@ -28,14 +28,27 @@ class _Residual(nn.Module):
         return maps + self.layers(maps)
 
 
+def _start_small(network: nn.Module) -> None:
+    """CycleGAN's starting weights."""
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
+            nn.init.normal_(layer.weight, 0, 0.02)
+            nn.init.zeros_(layer.get_parameter("bias"))
+
+
+def _instance_norm(channels: int) -> nn.Module:
+    """Unlike torch's InstanceNorm2d, this keeps a channels-last layout."""
+    return nn.GroupNorm(channels, channels, affine=False)
+
+
 class _PixelGenerator(nn.Sequential):
     def __init__(self, channels: int, blocks: int) -> None:
         def conv(before: int, after: int, kernel: int = 3, stride: int = 1) -> list[nn.Module]:
             padding = nn.ReflectionPad2d(kernel // 2)
-            return [padding, nn.Conv2d(before, after, kernel, stride), nn.InstanceNorm2d(after)]
+            return [padding, nn.Conv2d(before, after, kernel, stride), _instance_norm(after)]
 
         def up(before: int) -> list[nn.Module]:
-            return [nn.ConvTranspose2d(before, before // 2, 3, 2, 1, 1), nn.InstanceNorm2d(before // 2), nn.ReLU()]
+            return [nn.ConvTranspose2d(before, before // 2, 3, 2, 1, 1), _instance_norm(before // 2), nn.ReLU()]
 
         wide = 4 * channels
         super().__init__(
@@ -51,6 +64,7 @@ class _PixelGenerator(nn.Sequential):
             *conv(channels, 3, 7)[:2],
             nn.Tanh(),
         )
+        _start_small(self)
 
 
 def _conv(before: int, after: int, stride: int = 1, dilation: int = 1, gain: float = 1) -> nn.Conv2d:
@@ -144,7 +158,7 @@ class Generator(nn.Module):
         (n, 1, 160, 160) marks where the warp has nothing true to show. `yaw` (n,) is the side view's, in degrees.
         """
         if not self.architecture.guided:
-            return (self.body(2 * crop - 1) + 1) / 2
+            return (self.body(2 * crop - 1).float() + 1) / 2
         # It only ever sees faces that look to the left.
         right = (yaw < 0).view(-1, 1, 1, 1)
         crop, warp, hidden = (torch.where(right, maps.flip(3), maps) for maps in (crop, warp, hidden))
@@ -163,8 +177,9 @@ class PatchDiscriminator(nn.Module):
         super().__init__()
         layers: list[nn.Module] = [nn.Conv2d(3, channels, 4, 2, 1), nn.LeakyReLU(0.2)]
         for before, stride in ((channels, 2), (2 * channels, 2), (4 * channels, 1)):
-            layers += [nn.Conv2d(before, 2 * before, 4, stride, 1), nn.InstanceNorm2d(2 * before), nn.LeakyReLU(0.2)]
+            layers += [nn.Conv2d(before, 2 * before, 4, stride, 1), _instance_norm(2 * before), nn.LeakyReLU(0.2)]
         self.layers = nn.Sequential(*layers, nn.Conv2d(8 * channels, 1, 4, 1, 1))
+        _start_small(self)
 
     def forward(self, pictures: Tensor) -> Tensor:
         return self.layers(2 * pictures - 1)

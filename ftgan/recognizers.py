@@ -19,24 +19,36 @@ def dlib_installed() -> bool:
 
 def load_recognizer(name: str, device: torch.device) -> Recognizer:
     """A built-in recogniser, or `FILE.py:NAME`, where calling NAME gives the user's own."""
-    if name == "dlib" and not dlib_installed():
-        raise FtganError("Dlib is not installed. Run: pip install dlib-bin")
     if name not in DOWNLOADS:
         return _load_own(name)
-    downloads = DOWNLOADS[name]
-    files = [download.fetch() for download in downloads]
-    advice = f"is damaged, or holds other weights. Delete it and run: ftgan models --download {name}"
-    for download in downloads:
-        if not download.intact(download.path):
-            raise ModelFileError(f"{download.path} {advice}")
-    if name == "dlib":
-        from recognition.dlib_resnet import Dlib
+    if name != "dlib":
+        return load_facenet(name, device)
+    if not dlib_installed():
+        raise FtganError("Dlib is not installed. Run: pip install dlib-bin")
+    from recognition.dlib_resnet import Dlib
 
-        return Dlib(*files)
+    return Dlib(*_fetch(name))
+
+
+def load_facenet(name: str, device: torch.device) -> FaceNet:
+    (file,) = _fetch(name)
     try:
-        return FaceNet(name, files[0], device)
+        return FaceNet(name, file, device)
     except (RuntimeError, pickle.UnpicklingError, EOFError, AttributeError, LookupError, OSError, ValueError):
-        raise ModelFileError(f"{files[0]} {advice}") from None
+        raise _damaged(name, file) from None
+
+
+def _fetch(name: str) -> list[Path]:
+    for download in DOWNLOADS[name]:
+        if not download.intact(download.fetch()):
+            raise _damaged(name, download.path)
+    return [download.path for download in DOWNLOADS[name]]
+
+
+def _damaged(name: str, file: Path) -> ModelFileError:
+    return ModelFileError(
+        f"{file} is damaged, or holds other weights. Delete it and run: ftgan models --download {name}"
+    )
 
 
 def _load_own(name: str) -> Recognizer:

@@ -3,7 +3,7 @@
 import dataclasses
 import difflib
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 from ftgan.errors import FtganError
@@ -31,3 +31,8 @@ def override(settings: T, values: Mapping[str, Any]) -> T:
         else:
             changes[key] = kind(value)
     return dataclasses.replace(settings, **changes)  # type: ignore[type-var]
+
+
+def check_choice(key: str, value: str, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise FtganError(f"Setting '{key}' must be one of {', '.join(choices)}, not {value!r}.")

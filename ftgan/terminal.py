@@ -16,6 +16,11 @@ def say(message: str) -> None:
     _console.print(message.encode(errors="backslashreplace").decode())
 
 
+def be_quiet() -> None:
+    """For all but one of the processes that share a terminal."""
+    _console.quiet = True
+
+
 def progress(items: Iterable[T], label: str, total: int, done: int = 0) -> Iterator[T]:
     """Yield the items under a bar with the time left. Draws nothing unless standard error is a terminal."""
     columns = TextColumn(label, markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()

@@ -21,9 +21,9 @@ class FaceNet:
         self.name, self._device = name, device
         self._mtcnn = MTCNN(device=device)
         weights = torch.load(weights_file, map_location="cpu", weights_only=True)
-        self._network = InceptionResnetV1().eval().requires_grad_(False)
-        self._network.load_state_dict({key: value for key, value in weights.items() if not key.startswith("logits.")})
-        self._network.to(device)
+        self.network = InceptionResnetV1().eval().requires_grad_(False)
+        self.network.load_state_dict({key: value for key, value in weights.items() if not key.startswith("logits.")})
+        self.network.to(device)
 
     def detect(self, picture: Image.Image) -> list[Rectangle]:
         if min(picture.size) < self._mtcnn.min_face_size:
@@ -34,4 +34,4 @@ class FaceNet:
     def embed(self, picture: Image.Image, face: Rectangle) -> np.ndarray:
         x, y, width, height = face
         crop = fixed_image_standardization(extract_face(picture, (x, y, x + width, y + height), SIZE_PX, MARGIN_PX))
-        return self._network(crop[None].to(self._device))[0].cpu().numpy()
+        return self.network(crop[None].to(self._device))[0].cpu().numpy()

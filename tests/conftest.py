@@ -108,3 +108,38 @@ def facenet(_private_folders):
 @pytest.fixture(params=["facenet", "dlib"])
 def recognizer(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def dataset(tmp_path_factory, frontalizer):
+    """The composites, laid out as the London Set: 001 trains, 002 validates, and 003 is for testing."""
+    root = tmp_path_factory.mktemp("dataset")
+    with (root / "landmarks68.csv").open("w", newline="") as file:
+        labels = csv.writer(file)
+        labels.writerow(["image", *(f"{axis}{i}" for i in range(68) for axis in "xy")])
+        for person, name in enumerate("abc", 1):
+            for code, view in enumerate(list(VIEWS)[:3], 1):
+                path = root / f"neutral_{view}" / f"{person:03}_{code:02}.jpg"
+                path.parent.mkdir(exist_ok=True)
+                shutil.copy(DEMO / f"{name}_{view}.jpg", path)
+                labels.writerow([path.relative_to(root), *frontalizer(path)[0].keypoints.ravel()])
+    (root / "people.csv").write_text("dataset,person,split\nlondon,001,train\nlondon,002,val\nlondon,003,test\n")
+    return root
+
+
+@pytest.fixture
+def train(ftgan, dataset, tmp_path):
+    return lambda kind, *options, run="run", data=dataset: ftgan(
+        "train", kind, data, "-o", tmp_path / run, "--preset", "tiny", *options
+    )
+
+
+@pytest.fixture
+def config(tmp_path):
+    """Writes a TOML file, and gives the option that names it."""
+
+    def write(text):
+        (tmp_path / "settings.toml").write_text(text)
+        return "--config", tmp_path / "settings.toml"
+
+    return write

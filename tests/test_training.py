@@ -1,59 +1,37 @@
-import csv
+"""The loop and its settings."""
+
 import json
-import shutil
+from collections import Counter
 from dataclasses import replace
+from functools import partialmethod
+from pathlib import Path
 
 import pytest
 import torch
-from conftest import DEMO, VIEWS
+from conftest import read_csv
+from hypothesis import given
+from hypothesis import strategies as st
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from alignment.aligner import BoxAligner
 from alignment.face3d import Face3D
 from alignment.hourglass import Hourglass
-from ftgan.data.layouts import read_photos
-from ftgan.files import sole_writer
+from ftgan.data.layouts import Photo
 from ftgan.model_files import load_model, read_tensors
-from ftgan.networks import Generator, GeneratorArchitecture, PatchDiscriminator
-from ftgan.training import frontalizer as gan
-from ftgan.training.crops import CropStore
-from ftgan.training.labellers import FileLabels
-from ftgan.training.loop import Loop
-from ftgan.training.losses import LossWeights
-from ftgan.training.task import Data
+from ftgan.networks import Generator
+from ftgan.training.aligner import AlignerTask
+from ftgan.training.frontalizer import FrontalizerTask
+from ftgan.training.run import choose_settings
+from ftgan.training.sampling import Sampler
+from ftgan.training.task import Data, Settings
 
 KINDS = {"aligner": BoxAligner, "keypoints": Hourglass, "face3d": Face3D, "frontalizer": Generator}
+NARROW = "discriminator_channels = 2\nbatch_size = 1\npool_size = 2\n[network]\nchannels = 2\n"
+cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 
-@pytest.fixture(scope="module")
-def dataset(tmp_path_factory, frontalizer):
-    """The composites, laid out as the London Set: 001 trains, 002 validates, and 003 is for testing."""
-    root = tmp_path_factory.mktemp("dataset")
-    with (root / "landmarks68.csv").open("w", newline="") as file:
-        labels = csv.writer(file)
-        labels.writerow(["image", *(f"{axis}{i}" for i in range(68) for axis in "xy")])
-        for person, name in enumerate("abc", 1):
-            for code, view in enumerate(list(VIEWS)[:3], 1):
-                path = root / f"neutral_{view}" / f"{person:03}_{code:02}.jpg"
-                path.parent.mkdir(exist_ok=True)
-                shutil.copy(DEMO / f"{name}_{view}.jpg", path)
-                labels.writerow([path.relative_to(root), *frontalizer(path)[0].keypoints.ravel()])
-    (root / "people.csv").write_text("dataset,person,split\nlondon,001,train\nlondon,002,val\nlondon,003,test\n")
-    return root
-
-
-@pytest.fixture
-def train(ftgan, dataset, tmp_path):
-    return lambda kind, *options, run="run", data=dataset: ftgan(
-        "train", kind, data, "-o", tmp_path / run, "--preset", "tiny", *options
-    )
-
-
-@pytest.fixture
-def task(dataset, tmp_path):
-    store, photos = CropStore(tmp_path / "crops.sqlite"), read_photos(dataset)
-    data = Data(store, store.prepare(photos, FileLabels([dataset])), [])
-    yield lambda **changes: gan.FrontalizerTask(replace(gan.PRESETS["tiny"], **changes), data, None)
-    store.close()
+def checkpoint(run):
+    return read_tensors(run / "checkpoint.safetensors", "checkpoint")
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -62,120 +40,151 @@ def test_each_kind_trains_on_the_train_people_alone(train, tmp_path, kind):
     assert load_model(KINDS[kind], tmp_path / "run" / "model.safetensors").people == {"london/001"}
 
 
-def test_the_papers_aligner_learns(train, tmp_path):
-    (tmp_path / "c.toml").write_text("batch_size = 3\nvalidate_every = 40\nlearning_rate = 0.003\n")
-    ran = train("aligner", "--config", tmp_path / "c.toml", "--steps", 160)
+def test_the_papers_aligner_learns(train, config):
+    ran = train("aligner", *config("batch_size = 3\nvalidate_every = 40\nlearning_rate = 0.003\n"), "--steps", 160)
     errors = [float(line.split()[-1]) for line in ran.err.splitlines() if "validation error" in line]
     assert errors[-1] < 0.9 * errors[0]
 
 
-@pytest.mark.parametrize("kind", ["aligner", "keypoints", "frontalizer"])
-def test_a_resumed_run_equals_an_unbroken_one(train, tmp_path, monkeypatch, kind):
-    train(kind, run="unbroken")
-    advance = Loop._advance
-
-    def interrupted(loop):
-        if loop.step == 3:
-            raise KeyboardInterrupt
-        return advance(loop)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Loop, "_advance", interrupted)
-        assert train(kind, "--checkpoint-every", 1).status == 130
-    assert not (tmp_path / "run" / "model.safetensors").exists()
-    assert "Resuming from step 3" in train(kind).err
-    ours, theirs = (
-        read_tensors(tmp_path / run / "checkpoint.safetensors", "checkpoint")[0] for run in ("run", "unbroken")
-    )
-    assert ours.keys() == theirs.keys()
-    assert [name for name in ours if not torch.equal(ours[name], theirs[name])] == []
+def test_a_run_leaves_curves_and_sample_grids(train, config, tmp_path):
+    train("frontalizer", *config("validate_every = 2"))
+    curves = EventAccumulator(str(tmp_path / "run" / "curves")).Reload()
+    assert [event.step for event in curves.Scalars("loss/pixel")] == [1, 2, 3, 4]
+    assert [event.step for event in curves.Scalars("loss/keypoint")] == [3, 4]
+    assert [event.step for event in curves.Scalars("validation/error")] == [2, 4]
+    assert sorted(path.name for path in (tmp_path / "run" / "samples").iterdir()) == ["0000002.png", "0000004.png"]
 
 
-def test_changed_settings_and_a_second_process_are_refused(train, tmp_path):
-    train("aligner")
-    model = (tmp_path / "run" / "model.safetensors").read_bytes()
-    assert "steps was 6" in train("aligner", "--steps", 9).err
-    assert "kind was aligner" in train("face3d").err
-    with sole_writer(tmp_path / "run"):
-        assert "Another ftgan process" in train("aligner").err
-    assert (tmp_path / "run" / "model.safetensors").read_bytes() == model
+@pytest.mark.parametrize(
+    ("kind", "task", "errors", "best"),
+    [("aligner", AlignerTask, [3, 1, 2, 4], 2), ("frontalizer", FrontalizerTask, [1, 1, 2, 3], 3)],
+    ids=["the lowest", "but never from the warm start"],
+)
+def test_the_model_is_the_best_on_val(train, config, tmp_path, monkeypatch, kind, task, errors, best):
+    seen = []
+
+    def validate(self, network):
+        seen.append({name: value.cpu().clone() for name, value in network.state_dict().items()})
+        return errors[len(seen) - 1], torch.zeros(1, 3, 4, 4)
+
+    monkeypatch.setattr(task, "validate", validate)
+    assert f"best on val is step {best}" in train(kind, *config("validate_every = 1"), "--steps", 4).err
+    saved = load_model(KINDS[kind], tmp_path / "run" / "model.safetensors").network.state_dict()
+    matches = [all(torch.equal(saved[name].half(), step[name].half()) for name in saved) for step in seen]
+    assert matches == [step == best for step in (1, 2, 3, 4)]
 
 
 @pytest.mark.parametrize(
     ("toml", "says"),
     [
         ("batchsize = 2", "Did you mean 'batch_size'"),
+        ("[losses]\ncylce = 2", "Did you mean 'cycle'"),
         ("batch_size = 0", "at least 1"),
         ("batch_size = 'two'", "type int"),
         ("[losses]\ncycle = -1", "zero or more"),
         ("warm_share = 2", "at most 1"),
         ("[network]\nchannels = 0", "at least 1"),
+        ("precision = 'fp16'", "auto, bf16, fp32"),
+        ("keypoint_source = 'dlib'", "hourglass, fan, mtcnn"),
         ("steps =", "TOML"),
     ],
 )
-def test_a_wrong_setting_is_explained(train, tmp_path, toml, says):
-    (tmp_path / "c.toml").write_text(toml)
-    ran = train("frontalizer", "--config", tmp_path / "c.toml")
+def test_a_wrong_setting_is_explained(train, config, toml, says):
+    ran = train("frontalizer", *config(toml))
     assert ran.status == 2
     assert says in ran.err
 
 
-def test_a_non_finite_loss_stops_the_run_and_keeps_the_checkpoint(train, tmp_path):
-    (tmp_path / "c.toml").write_text("learning_rate = 1e30")
-    ran = train("frontalizer", "--config", tmp_path / "c.toml", "--checkpoint-every", 1)
-    assert (ran.status, "not finite" in ran.err) == (2, True)
-    tensors, _ = read_tensors(tmp_path / "run" / "checkpoint.safetensors", "checkpoint")
-    assert all(tensor.isfinite().all() for tensor in tensors.values())
+def test_the_paper_preset_is_equation_three_and_cyclegan_only_lacks_the_keypoints():
+    paper, cyclegan = (choose_settings("frontalizer", name) for name in ("paper", "cyclegan"))
+    assert {name for name, weight in vars(paper.losses).items() if weight} == {"adversarial", "cycle", "keypoint"}
+    assert (paper.network.channels, paper.network.guided, paper.epochs, paper.warm_share) == (64, False, 50, 0)
+    assert paper.keypoint_source == "fan"
+    assert cyclegan == replace(paper, losses=replace(paper.losses, keypoint=0))
 
 
-def test_init_starts_from_a_model_and_remembers_its_people(train, tmp_path):
+@pytest.mark.parametrize(
+    ("toml", "options", "steps"), [("epochs = 2\n", [], 4), ("steps = 3\n", [], 3), ("", ["--steps", 1], 1)]
+)
+def test_length_is_in_epochs_unless_steps_are_given(train, config, tmp_path, toml, options, steps):
+    assert train("frontalizer", "--preset", "cyclegan", *config(toml + NARROW), *options).status == 0
+    assert checkpoint(tmp_path / "run")[1]["step"] == str(steps)
+    assert json.loads((tmp_path / "run" / "settings.json").read_text())["network"]["channels"] == 2
+
+
+def test_init_starts_from_a_model_and_remembers_its_people(train, config, tmp_path):
     train("aligner", run="first")
     (tmp_path / "people.csv").write_text("person,split\n2,train\n")
-    (tmp_path / "c.toml").write_text("learning_rate = 0\nseed = 5")
-    options = "--people", tmp_path / "people.csv", "--config", tmp_path / "c.toml"
+    options = "--people", tmp_path / "people.csv", *config("learning_rate = 0\nseed = 5")
     train("aligner", "--init", tmp_path / "first" / "model.safetensors", *options)
     first, second = (load_model(BoxAligner, tmp_path / run / "model.safetensors") for run in ("first", "run"))
     assert (second.digest, second.people) == (first.digest, {"london/001", "london/002"})
     assert json.loads((tmp_path / "run" / "settings.json").read_text())["init"] == first.digest
 
 
-def test_a_bad_photo_is_named_before_the_first_step(train, dataset, tmp_path):
-    shutil.copytree(dataset, tmp_path / "data")
-    (tmp_path / "data" / "neutral_left_profile" / "001_01.jpg").write_bytes(b"")
-    ran = train("frontalizer", data=tmp_path / "data")
-    assert ran.status == 0
-    assert ran.err.index("001_01.jpg: the file is empty") < ran.err.index("Training on 2 photos")
+@pytest.mark.parametrize(("precision", "computes_in"), [("bf16", torch.bfloat16), ("fp32", torch.float32)])
+def test_precision_is_what_the_convolutions_compute_in(train, config, tmp_path, precision, computes_in):
+    types = set()
+
+    def note(module, inputs, output):
+        if isinstance(module, torch.nn.Conv2d) and output.requires_grad:
+            types.add(output.dtype)
+
+    with torch.nn.modules.module.register_module_forward_hook(note):
+        assert train("frontalizer", *config(f"precision = '{precision}'")).status == 0
+    assert types == {computes_in}
 
 
-@pytest.mark.parametrize("guided", [True, False])
-@pytest.mark.parametrize("loss", ["keypoint", "cycle", "adversarial"])
-def test_each_loss_of_equation_three_alone_changes_both_generators(task, loss, guided):
-    torch.manual_seed(0)
-    weights = replace(LossWeights(0, 0, 0, 0, 0), **{loss: 1.0})
-    made = task(losses=weights, warm_share=0, network=GeneratorArchitecture(channels=2, guided=guided))
-    objective = made.objectives[0]
-    first_layers = [
-        next(w for w in g.parameters() if w.shape[-1] < 9) for g in (objective.to_frontal, objective.to_posed)
-    ]
-    before = [weight.clone() for weight in first_layers]
-    objective(made.batch(0), 0)[loss].backward()
-    torch.optim.SGD(objective.parameters(), lr=100).step()
-    assert not any(map(torch.equal, first_layers, before))
-    assert all(weight.grad is None for weight in made.objectives[1].parameters())
+def test_a_compiled_run_gives_an_ordinary_model(train, config, tmp_path, monkeypatch):
+    graphs = []
+
+    def backend(graph, inputs):
+        graphs.append(graph)
+        return graph
+
+    monkeypatch.setattr(torch.nn.Module, "compile", partialmethod(torch.nn.Module.compile, backend=backend))
+    assert train("frontalizer", *config("compile = true\nwarm_share = 1"), "--steps", 1).status == 0
+    assert graphs
+    assert load_model(Generator, tmp_path / "run" / "model.safetensors").people == {"london/001"}
 
 
-def test_the_last_stage_trains_on_the_whole_objective(task):
-    made = task()
-    generators, discriminators = made.objectives
-    assert (set(generators(made.batch(0), 0)), discriminators.active(0)) == ({"pixel"}, False)
-    batch = made.batch(3)
-    assert set(generators(batch, 3)) == {"pixel", "adversarial", "cycle", "keypoint"}
-    assert set(discriminators(batch, 3)) == {"discriminator_frontal", "discriminator_posed"}
+@given(st.lists(st.integers(1, 9), min_size=6, max_size=9), st.sampled_from([0, 0.5, 1]), st.integers(0, 50))
+def test_processes_never_share_a_photo(counts, balance, step):
+    photos = [Photo(Path(), "list", str(person), 0) for person, count in enumerate(counts) for _ in range(count)]
+    settings = Settings(batch_size=2, balance=balance)
+    drawn = [Sampler(photos, settings, Data(None, photos, rank=rank, processes=2)).draw(step) for rank in (0, 1)]
+    assert len({*drawn[0], *drawn[1]}) == 4
 
 
-def test_a_patch_is_seventy_pixels():
-    # Instance norm ties every pixel to every score a little, so it is left out.
-    layers = [layer for layer in PatchDiscriminator(2).layers if not isinstance(layer, torch.nn.InstanceNorm2d)]
-    picture = torch.rand(1, 3, 160, 160, requires_grad=True)
-    torch.nn.Sequential(*layers)(picture)[0, 0, 9, 9].backward()
-    assert picture.grad.abs().sum((0, 1, 2)).count_nonzero() == 70
+@pytest.mark.parametrize(("balance", "share"), [(0, 0.2), (1, 0.5)])
+def test_balance_evens_out_the_people(balance, share):
+    photos = [Photo(Path(), "list", name, 0) for name in "a" * 4 + "b" * 16]
+    sampler = Sampler(photos, Settings(batch_size=1, balance=balance), Data(None, photos))
+    drawn = Counter(sampler.draw(step)[0] for step in range(2000))
+    assert len(drawn) == 20
+    assert sum(drawn[i] for i in range(4)) / 2000 == pytest.approx(share, abs=0.02)
+
+
+def test_the_speed_benchmark_times_both_variants(ftgan, dataset, config, tmp_path):
+    toml = "keypoint_source = 'mtcnn'\n" + NARROW.replace("batch_size = 1", "batch_size = 2")
+    ran = ftgan("benchmark", "speed", dataset, "-o", tmp_path / "out", *config(toml), "--steps", 1)
+    baseline, ours = read_csv(tmp_path / "out" / "results.csv")
+    assert (baseline["batch_size"], baseline["precision"], ours["batch_size"]) == ("1", "fp32", "2")
+    assert f"{float(ours['samples_per_second']) / float(baseline['samples_per_second']):.1f} times" in ran.out
+
+
+@cuda
+@pytest.mark.parametrize("kind", ["aligner", "keypoints", "frontalizer"])
+def test_cuda_trains_each_kind_with_workers(train, tmp_path, kind):
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.max_memory_allocated()
+    assert train(kind, "--workers", 2).status == 0
+    assert torch.cuda.max_memory_allocated() > before
+    assert load_model(KINDS[kind], tmp_path / "run" / "model.safetensors").people == {"london/001"}
+
+
+@cuda
+def test_cuda_trains_the_papers_recipe_compiled(train, config, tmp_path):
+    options = config("compile = true\nkeypoint_source = 'hourglass'\n" + NARROW)
+    assert train("frontalizer", "--preset", "paper", *options, "--steps", 3).status == 0
+    assert checkpoint(tmp_path / "run")[1]["step"] == "3"

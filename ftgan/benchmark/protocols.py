@@ -20,6 +20,8 @@ _DATASETS = {"paper-hpid": "hpid", "paper-multipie": "multipie", "setting2": "mu
 REPEATS = 20
 # The paper's Multi-PIE photos at each yaw.
 PAPER_TRAINING, PAPER_PROBES = 400, 200
+_PAPER_LEAST_YAW = 30
+_SETTING2_TRAINING = 200
 _EVEN_LIGHT = "07"
 # A list with more distinct yaws than this is grouped in steps of 15°.
 _MOST_YAWS = 13
@@ -45,27 +47,18 @@ def plan_trial(protocol: str, photos: Sequence[Photo], unseen: Callable[[Photo],
     """`unseen` says which photos the default protocol may probe."""
     if protocol not in DESCRIPTIONS:
         raise FtganError(f"There is no protocol '{protocol}'. Choose from: {', '.join(DESCRIPTIONS)}.")
-    if protocol in _DATASETS:
-        photos = [photo for photo in photos if photo.dataset == _DATASETS[protocol]]
-        if not photos:
-            raise FtganError(f"The {protocol} protocol is for {_DATASETS[protocol]}, and the data holds none of it.")
-    photos = [photo for photo in photos if photo.tilt == 0 and _neutral(photo)]
+    photos = _eligible(protocol, photos)
     if protocol == "setting2":
-        photos = [photo for photo in photos if int(photo.name) > 200]
+        photos = [photo for photo in photos if int(photo.name) > _SETTING2_TRAINING]
     fronts = enrol(photos)
     if len(fronts) < 2:
         raise FtganError("The gallery needs a frontal photo (yaw under 5°) of at least two people.")
-    probes = [
-        photo
-        for photo in photos
-        # HPID's series 1 was shot in the same minutes as its front.
-        if photo.person in fronts and photo != fronts[photo.person] and (photo.dataset, photo.sitting) != ("hpid", "1")
-    ]
+    probes = _others(photos, fronts)
     if protocol == "unseen":
         seen = {photo.person for photo in photos if not unseen(photo)}
         probes = [photo for photo in probes if photo.person not in seen]
     if protocol == "paper-multipie":
-        probes = [photo for photo in probes if abs(photo.yaw) >= 30]
+        probes = [photo for photo in probes if abs(photo.yaw) >= _PAPER_LEAST_YAW]
     if not probes:
         raise FtganError(
             "No photo is left to probe. Each person needs a front and another photo; and the unseen protocol "
@@ -74,6 +67,35 @@ def plan_trial(protocol: str, photos: Sequence[Photo], unseen: Callable[[Photo],
     drawn = _redraw(probes, protocol == "paper-multipie") if protocol.startswith("paper-") else Counter(probes)
     probes = [photo for photo in probes if photo in drawn]
     return Trial(list(fronts.values()), probes, np.array([drawn[photo] for photo in probes]))
+
+
+def training_photos(protocol: str, photos: Sequence[Photo]) -> list[Photo]:
+    """What a published protocol trains on. It never probes these photos."""
+    if protocol not in _DATASETS:
+        raise FtganError(f"Training knows no protocol '{protocol}'. Choose from: {', '.join(_DATASETS)}.")
+    photos = _eligible(protocol, photos)
+    if protocol == "paper-hpid":
+        return [photo for photo in photos if photo.sitting == "1"]
+    if protocol == "setting2":
+        return [photo for photo in photos if int(photo.name) <= _SETTING2_TRAINING]
+    turned = [photo for photo in _others(photos, enrol(photos)) if abs(photo.yaw) >= _PAPER_LEAST_YAW]
+    posed = [photo for pool in _pools(turned) for photo in pool[: _training_count(pool)]]
+    sittings = {(photo.person, photo.sitting) for photo in posed}
+    return posed + [photo for photo in photos if photo.frontal and (photo.person, photo.sitting) in sittings]
+
+
+def _eligible(protocol: str, photos: Sequence[Photo]) -> list[Photo]:
+    if protocol in _DATASETS:
+        photos = [photo for photo in photos if photo.dataset == _DATASETS[protocol]]
+        if not photos:
+            raise FtganError(f"The {protocol} protocol is for {_DATASETS[protocol]}, and the data holds none of it.")
+    return [photo for photo in photos if photo.tilt == 0 and _neutral(photo)]
+
+
+def _others(photos: Sequence[Photo], fronts: dict[str, Photo]) -> list[Photo]:
+    """The enrolled people's photos that can be probed. HPID's series 1 was shot in the same minutes as its front."""
+    others = [photo for photo in photos if photo.person in fronts and photo != fronts[photo.person]]
+    return [photo for photo in others if (photo.dataset, photo.sitting) != ("hpid", "1")]
 
 
 def _neutral(photo: Photo) -> bool:
@@ -91,18 +113,27 @@ def enrol(photos: Sequence[Photo]) -> dict[str, Photo]:
     return enrolled
 
 
-def _redraw(probes: Collection[Photo], hold_out_training: bool) -> Counter[Photo]:
+def _pools(probes: Collection[Photo]) -> list[list[Photo]]:
+    """The photos of each size of yaw, in a fixed random order."""
     by_yaw = defaultdict(list)
     for photo in sorted(probes, key=lambda photo: photo.path.name):
         by_yaw[abs(photo.yaw)].append(photo)
     random = np.random.default_rng(0)
+    return [[photos[i] for i in random.permutation(len(photos))] for photos in by_yaw.values()]
+
+
+def _training_count(pool: Sequence[Photo]) -> int:
+    return min(PAPER_TRAINING, 2 * len(pool) // 3)
+
+
+def _redraw(probes: Collection[Photo], hold_out_training: bool) -> Counter[Photo]:
+    random = np.random.default_rng(1)
     drawn: Counter[Photo] = Counter()
-    for photos in by_yaw.values():
-        pool = random.permutation(len(photos))
+    for pool in _pools(probes):
         if hold_out_training:
-            pool = pool[min(PAPER_TRAINING, 2 * len(pool) // 3) :]
+            pool = pool[_training_count(pool) :]
         for _ in range(REPEATS):
             # HPID has no photos to spare, so its draws are with replacement.
-            chosen = random.choice(pool, min(PAPER_PROBES, len(pool)), replace=not hold_out_training)
-            drawn.update(photos[i] for i in chosen)
+            chosen = random.choice(len(pool), min(PAPER_PROBES, len(pool)), replace=not hold_out_training)
+            drawn.update(pool[i] for i in chosen)
     return drawn

@@ -1,6 +1,7 @@
 """The files that come with a dataset: each person's split, and each photo's keypoints."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 
 import torch
@@ -26,9 +27,15 @@ def beside(data: Iterable[Path], name: str) -> list[Path]:
     return sorted({path for path in nearest if path})
 
 
-def read_splits(data: Sequence[Path], people: Path | None) -> dict[str, list[Photo]]:
-    """The photos of each split, by `people` or else by a people.csv beside the data. Without one, all are train."""
-    photos = list({photo.path: photo for source in data for photo in read_photos(source)}.values())
+def read_splits(
+    data: Sequence[Path], people: Path | None, photos: Iterable[Photo] | None = None
+) -> dict[str, list[Photo]]:
+    """The photos of each split, by `people` or else by a people.csv beside the data. Without one, all are train.
+
+    `photos` are the data's, if they have been read already.
+    """
+    photos = chain.from_iterable(map(read_photos, data)) if photos is None else photos
+    photos = list({photo.path: photo for photo in photos}.values())
     files = [people] if people else beside(data, PEOPLE_FILE)
     splits = split_photos(photos, files)
     listed, names = sum(map(len, splits.values())), ", ".join(map(str, files))

@@ -5,9 +5,12 @@ import unicodedata
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from ftgan.data.tables import read_table
 from ftgan.errors import FtganError
+
+T = TypeVar("T")
 
 CREDITS = {
     "hpid": "Head Pose Image Database: N. Gourier, D. Hall, J. L. Crowley, Pointing 2004, ICPR.",
@@ -16,7 +19,7 @@ CREDITS = {
     "multipie": "CMU Multi-PIE.",
 }
 LISTED = "list"
-"""The dataset of photos from a CSV list without a `dataset` column."""
+"""The dataset of photos from people's folders, or from a CSV list without a `dataset` column."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +29,7 @@ class Photo:
     name: str
     """The person's name within the dataset."""
     yaw: float
-    """Nominal degrees, positive when the face looks to the image's left."""
+    """Nominal degrees, positive when the face looks to the image's left. NaN until it is estimated, if unknown."""
     tilt: float = 0
     sitting: str = ""
     """Photos of one person and sitting share an expression, clothes, glasses and light."""
@@ -73,15 +76,20 @@ def read_photos(data: Path) -> list[Photo]:
         return _read_list(data)
     if not data.is_dir():
         raise FtganError(f"{data} does not exist.")
-    named = filter(None, map(_named, sorted(data.resolve().rglob("*"))))
-    # HPID's Front/ repeats photos of the person folders.
-    photos = [photo for photo in named if (photo.dataset, photo.path.parent.name.lower()) != ("hpid", "front")]
+    photos = read_public(data)
     if not photos:
         raise FtganError(
             f"{data} holds no photos named as HPID, Multi-PIE or the London Set names them. "
             "For other data, give a CSV file with the columns image, person and yaw."
         )
     return photos
+
+
+def read_public(folder: Path) -> list[Photo]:
+    """The photos under a folder that are named as a public dataset names them."""
+    named = filter(None, map(_named, sorted(folder.resolve().rglob("*"))))
+    # HPID's Front/ repeats photos of the person folders.
+    return [photo for photo in named if (photo.dataset, photo.path.parent.name.lower()) != ("hpid", "front")]
 
 
 def _read_list(file: Path) -> list[Photo]:
@@ -112,6 +120,6 @@ def plain_name(name: str) -> str:
     return name.lstrip("0") if name.isdecimal() else name.casefold()
 
 
-def spread(photos: Sequence[Photo], most: int) -> list[Photo]:
-    """At most `most` of the photos, evenly spaced."""
-    return [photos[i * len(photos) // most] for i in range(most)] if len(photos) > most else list(photos)
+def spread(items: Sequence[T], most: int) -> list[T]:
+    """At most `most` of the items, evenly spaced."""
+    return [items[i * len(items) // most] for i in range(most)] if len(items) > most else list(items)

@@ -10,7 +10,7 @@ from alignment.aligner import CANVAS_SHRINK, AlignerArchitecture, BoxAligner, Mi
 from alignment.boxes import corner_error, move, shrink_boxes, true_box
 from ftgan.data.layouts import spread
 from ftgan.training.augment import roughen, uniform
-from ftgan.training.crops import Sampler
+from ftgan.training.sampling import SingleViews
 from ftgan.training.task import Batch, Data, Objective, Settings, Task
 
 
@@ -34,7 +34,7 @@ _WIDE = AlignerArchitecture(
 PRESETS = {
     "default": AlignerSettings(steps=4000, learning_rate=3e-3, validate_every=1000, network=_WIDE),
     "paper": AlignerSettings(steps=4000, learning_rate=3e-3, validate_every=1000, squared_error=True),
-    "tiny": AlignerSettings(steps=6, batch_size=2, validation_photos=4),
+    "tiny": AlignerSettings(steps=6, batch_size=2, val_share=0.0, validation_photos=4),
 }
 
 
@@ -57,25 +57,26 @@ class AlignerTask(Task):
         self.validates = bool(data.val)
         self.network = start or BoxAligner(settings.network)
         self.objectives = [_Misalignments(self.network, settings.squared_error)]
-        self.sampler = Sampler(data.train, settings.balance)
+        self.compilable = list(self.network.children())
+        self.load, self.steps = SingleViews(settings, data), settings.length(len(data.train), data.processes)
 
-    def batch(self, step: int) -> Batch:
-        size, repeats = self.settings.batch_size, self.settings.crops_per_photo
-        crops = self.data.store.load(self.sampler.draw(size)).mirrored(torch.rand(size) < 0.5)
-        small = F.avg_pool2d(crops.canvases, CANVAS_SHRINK).repeat(repeats, 1, 1, 1)
-        boxes = shrink_boxes(true_box(crops.keypoints), CANVAS_SHRINK).repeat(repeats, 1)
+    def augment(self, loaded: Batch) -> Batch:
+        repeats = self.settings.crops_per_photo
+        small = F.avg_pool2d(loaded["canvases"] / 255, CANVAS_SHRINK).repeat(repeats, 1, 1, 1)
+        boxes = shrink_boxes(true_box(loaded["keypoints"]), CANVAS_SHRINK).repeat(repeats, 1)
         batch: Batch = {}
         for name, stage in (("coarse", self.network.coarse), ("fine", self.network.fine)):
             offsets = uniform(-1, 1, len(boxes), 4)
-            retinas = self.network.frame.crop(small, move(boxes, offsets * stage.limits.cpu()))
+            retinas = self.network.frame.crop(small, move(boxes, offsets * stage.limits))
             batch |= {name: roughen(retinas, 1.6), f"{name}_offset": offsets}
         return batch
 
     def validate(self, network: nn.Module) -> tuple[float, Tensor]:
         """Mean corner error, starting from the coarse network's range of misalignment."""
-        crops = self.data.store.load(spread(self.data.val, self.settings.validation_photos))
-        true = true_box(crops.keypoints)
-        start = move(true, uniform(-1, 1, len(true), 4) * self.network.coarse.limits.cpu())
-        found = network(crops.canvases[:, :3], start)
-        samples = torch.stack([self.network.frame.crop(crops.canvases[:, :3], boxes) for boxes in (start, found)], 1)
+        data = self.data
+        crops = data.store.load(data.store.rows(spread(data.val or data.train, self.settings.validation_photos)))
+        pictures, true = crops.canvases[:, :3].to(data.device) / 255, true_box(crops.keypoints).to(data.device)
+        start = move(true, uniform(-1, 1, len(true), 4).to(data.device) * self.network.coarse.limits)
+        found = network(pictures, start)
+        samples = torch.stack([self.network.frame.crop(pictures, boxes) for boxes in (start, found)], 1)
         return float(corner_error(found, true).mean()), samples[:: -(-len(true) // 36)].flatten(0, 1)

@@ -82,8 +82,11 @@ def degrade(pictures: Tensor, share: float, most_reduction: float) -> Tensor:
     """Low resolution and sensor noise, each for `share` of the pictures."""
     count, size = len(pictures), pictures.shape[2:]
     pictures = pictures.clone()
-    for i in chance(share, count).flatten().nonzero().flatten().tolist():
-        scale = 1 / float(uniform(1.1, most_reduction))
+    # Drawn on the CPU, so that a GPU needn't be waited for.
+    for i, (lot, amount) in enumerate(torch.rand(count, 2, device="cpu").tolist()):
+        if lot >= share:
+            continue
+        scale = 1 / (1.1 + (most_reduction - 1.1) * amount)
         small = F.interpolate(pictures[i : i + 1], scale_factor=scale, mode="bilinear", antialias=True)
         pictures[i] = F.interpolate(small, size, mode="bilinear")[0]
     noise = torch.randn(count, 1, *size) * uniform(0, 0.04, count, 1, 1, 1) * chance(share, count)

@@ -1,9 +1,8 @@
-"""Faces cut from their photos once, kept on disk, and drawn at random for training."""
+"""Faces cut from their photos once, and kept on disk."""
 
 import io
 import sqlite3
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from torch import Tensor
 
 from alignment import keypoints
 from alignment.boxes import CANVAS, true_box
-from alignment.canvas import cut_canvas, to_tensor
+from alignment.canvas import cut_canvas
 from ftgan.data.layouts import Photo
 from ftgan.errors import NoFaceError, UnreadableImageError
 from ftgan.files import stamp
@@ -27,7 +26,7 @@ from ftgan.training.labellers import Labeller
 @dataclass(frozen=True)
 class Crops:
     canvases: Tensor
-    """(n, 4, 320, 320): RGB, then 1 where a plain backdrop shows."""
+    """uint8 (n, 4, 320, 320): RGB, then 255 where a plain backdrop shows."""
     keypoints: Tensor
     """(n, 68, 2) in the canvases' pixels."""
 
@@ -43,41 +42,59 @@ class CropStore:
     """An SQLite file of canvases, so that memory doesn't grow with the dataset."""
 
     def __init__(self, path: Path) -> None:
+        self._path = path
         self._db = sqlite3.connect(path, timeout=600)
         self._db.execute("PRAGMA synchronous = OFF")
         self._db.execute("CREATE TABLE IF NOT EXISTS crops (path PRIMARY KEY, stamp, keypoints, canvas, backdrop)")
 
-    def prepare(self, photos: Sequence[Photo], labeller: Labeller) -> list[Photo]:
-        """Store each photo's face unless it is stored already. Names the unusable photos and returns the rest."""
-        usable = []
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        return CropStore, (self._path,)
+
+    def prepare(self, photos: Sequence[Photo], labeller: Labeller) -> None:
+        """Store each photo's face unless it is stored already. Names the unusable photos."""
         for photo in progress(photos, "Preparing faces", len(photos)):
+            if self.holds(photo, labeller):
+                continue
             try:
-                key = bytes(photo.path), f"{stamp(photo.path)}:{labeller.stamp}"
-                if not self._db.execute("SELECT 1 FROM crops WHERE path = ? AND stamp = ?", key).fetchone():
-                    image = load_image(photo.path)
-                    with self._db:
-                        row = *key, *_cut(image, labeller(photo, image))
-                        self._db.execute("REPLACE INTO crops VALUES (?, ?, ?, ?, ?)", row)
-                usable.append(photo)
+                key, image = _key(photo, labeller), load_image(photo.path)
+                row = *key, *_cut(image, labeller(photo, image))
             except (UnreadableImageError, NoFaceError) as error:
                 say(f"Left out: {error}")
-        return usable
+                continue
+            with self._db:
+                self._db.execute("REPLACE INTO crops VALUES (?, ?, ?, ?, ?)", row)
 
-    def keypoints(self, photo: Photo) -> Tensor:
-        return torch.frombuffer(bytearray(self._cell("keypoints", photo)), dtype=torch.float32).view(-1, 2)
+    def holds(self, photo: Photo, labeller: Labeller) -> bool:
+        query = self._db.execute("SELECT 1 FROM crops WHERE path = ? AND stamp = ?", _key(photo, labeller))
+        return query.fetchone() is not None
 
-    def load(self, photos: Sequence[Photo]) -> Crops:
+    def rows(self, photos: Iterable[Photo]) -> np.ndarray:
+        """The numbers by which stored photos are loaded."""
+        queries = (self._db.execute("SELECT rowid FROM crops WHERE path = ?", (bytes(p.path),)) for p in photos)
+        return np.fromiter((query.fetchone()[0] for query in queries), int)
+
+    def keypoints(self, row: int) -> Tensor:
+        return torch.frombuffer(bytearray(self._cell("keypoints", row)), dtype=torch.float32).view(-1, 2)
+
+    def load(self, rows: Sequence[int] | np.ndarray) -> Crops:
         canvases = [
-            torch.cat([to_tensor(Image.open(io.BytesIO(self._cell(part, photo)))) for part in ("canvas", "backdrop")])
-            for photo in photos
+            np.dstack([np.asarray(Image.open(io.BytesIO(self._cell(part, row)))) for part in ("canvas", "backdrop")])
+            for row in rows
         ]
-        return Crops(torch.stack(canvases), torch.stack([self.keypoints(photo) for photo in photos]))
+        return Crops(
+            torch.from_numpy(np.stack(canvases)).permute(0, 3, 1, 2).contiguous(),
+            torch.stack([self.keypoints(row) for row in rows]),
+        )
 
     def close(self) -> None:
         self._db.close()
 
-    def _cell(self, column: str, photo: Photo) -> bytes:
-        return self._db.execute(f"SELECT {column} FROM crops WHERE path = ?", (bytes(photo.path),)).fetchone()[0]
+    def _cell(self, column: str, row: int) -> bytes:
+        return self._db.execute(f"SELECT {column} FROM crops WHERE rowid = ?", (int(row),)).fetchone()[0]
+
+
+def _key(photo: Photo, labeller: Labeller) -> tuple[bytes, str]:
+    return bytes(photo.path), f"{stamp(photo.path)}:{labeller.stamp}"
 
 
 def _cut(image: Image.Image, points: Tensor) -> tuple[bytes, bytes, bytes]:
@@ -88,15 +105,3 @@ def _cut(image: Image.Image, points: Tensor) -> tuple[bytes, bytes, bytes]:
     canvas.save(canvas_file, "JPEG", quality=95, subsampling=0)
     find_backdrop(np.array(canvas), points.numpy()).save(backdrop_file, "JPEG", quality=80)
     return points.numpy().tobytes(), canvas_file.getvalue(), backdrop_file.getvalue()
-
-
-class Sampler:
-    """Draws photos. At `balance` 0 every photo is equally likely, and at 1 every person is."""
-
-    def __init__(self, photos: Sequence[Photo], balance: float) -> None:
-        self.photos = photos
-        counts = Counter(photo.person for photo in photos)
-        self._weights = torch.tensor([counts[photo.person] ** -balance for photo in photos])
-
-    def draw(self, count: int) -> list[Photo]:
-        return [self.photos[i] for i in torch.multinomial(self._weights, count, replacement=True).tolist()]

@@ -1,137 +1,116 @@
-"""Training FT-GAN: a paired warm start, then the whole objective."""
+"""Training FT-GAN: an optional paired warm start, then the whole objective."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
 
+from alignment.boxes import PORTRAIT, true_box
 from alignment.face3d import Face3D
-from alignment.hourglass import Hourglass, ResNetTrunk
+from alignment.hourglass import ResNetTrunk
 from alignment.warp import fill_hidden
-from ftgan.data.layouts import Photo, spread
+from ftgan.data.layouts import spread
 from ftgan.errors import FtganError
 from ftgan.model_files import channels_last, load_model
-from ftgan.networks import Generator, GeneratorArchitecture
-from ftgan.training.crops import Sampler
+from ftgan.networks import Generator
+from ftgan.recognizers import load_facenet
+from ftgan.training.discriminators import DiscriminatorObjective
+from ftgan.training.frontalizer_settings import FrontalizerSettings
 from ftgan.training.imagenet import load_imagenet
-from ftgan.training.losses import (
-    DiscriminatorObjective,
-    GeneratorObjective,
-    Judges,
-    LossWeights,
-    paired_losses,
-)
-from ftgan.training.pairs import Pairing, make_pairs
-from ftgan.training.task import Batch, Data, Settings, Task
+from ftgan.training.keypoint_sources import KeypointSource, load_keypoint_source
+from ftgan.training.losses import GeneratorObjective, Judges, paired_losses
+from ftgan.training.pair_loading import PairLoader, with_a_front
+from ftgan.training.pairs import make_pairs
+from ftgan.training.sampling import Sampler
+from ftgan.training.task import Batch, Data, Task
+
+_FRONTS_AVERAGED = 200
+_SAMPLES_SHOWN = 21
 
 
 @dataclass(frozen=True)
-class FrontalizerSettings(Settings):
-    network: GeneratorArchitecture = field(default_factory=GeneratorArchitecture)
-    reverse_channels: int = 6
-    """The width of Ḡ, which is only used in training."""
-    discriminator_channels: int = 16
-    warm_share: float = 0.92
-    """The share of the steps that trains G on the paired losses alone."""
-    losses: LossWeights = field(default_factory=LossWeights)
-    feature_layers: int = 2
-    """How many of ResNet-18's layers the feature losses read, up to 3."""
-    pairing: Pairing = field(default_factory=Pairing)
+class _Load:
+    sampler: Sampler
+    loader: PairLoader
+    warm_steps: int
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.warm_share > 1:
-            raise FtganError("Setting 'warm_share' must be at most 1.")
-        if self.feature_layers > 3:
-            raise FtganError("Setting 'feature_layers' must be at most 3.")
-        if min(self.network.channels, self.reverse_channels, self.discriminator_channels) < 1:
-            raise FtganError("Every network's channels must be at least 1.")
-        if self.warm_share and not (self.losses.pixel or self.losses.feature or self.losses.texture):
-            raise FtganError("A warm start needs a paired loss. Set warm_share to 0, or raise losses.pixel.")
-
-
-PRESETS = {
-    "default": FrontalizerSettings(
-        steps=2800, batch_size=4, learning_rate=3e-3, muon=True, balance=0.9, validate_every=400, validation_photos=96
-    ),
-    "tiny": FrontalizerSettings(
-        steps=4,
-        batch_size=1,
-        validation_photos=2,
-        network=GeneratorArchitecture(channels=4),
-        reverse_channels=2,
-        discriminator_channels=2,
-        warm_share=0.5,
-        muon=True,
-        losses=LossWeights(feature=0.0, texture=0.0),
-    ),
-}
-
-
-class _Fronts:
-    """Finds, for each side view, the fronts of the same person and sitting."""
-
-    def __init__(self, photos: Sequence[Photo]) -> None:
-        self._fronts = defaultdict(list)
-        for photo in photos:
-            if photo.frontal:
-                self._fronts[photo.person, photo.sitting].append(photo)
-        self.posed = [photo for photo in photos if not photo.frontal and self._fronts[photo.person, photo.sitting]]
-
-    def pick(self, photo: Photo) -> Photo:
-        fronts = self._fronts[photo.person, photo.sitting]
-        return fronts[int(torch.randint(len(fronts), ()))]
+    def __call__(self, step: int) -> Batch:
+        return self.loader(self.sampler.draw(step), reverse=step >= self.warm_steps)
 
 
 class FrontalizerTask(Task):
     network: Generator
 
-    def __init__(self, settings: FrontalizerSettings, data: Data, start: Generator | None) -> None:
-        self.settings, self.store = settings, data.store
-        self.train, self.val = _Fronts(data.train), _Fronts(data.val)
-        if not self.train.posed:
+    def __init__(
+        self, settings: FrontalizerSettings, data: Data, start: Generator | None, source: KeypointSource | None = None
+    ) -> None:
+        """`source` stands in for the settings' keypoint source."""
+        self.settings, self._device = settings, data.device
+        pairing, guided = settings.pairing, settings.network.guided
+        posed = with_a_front(data.train, pairing.paired)
+        if not posed:
             raise FtganError("Training needs people with both a frontal photo and a side view.")
-        self.validates = bool(self.val.posed)
-        self.sampler = Sampler(self.train.posed, settings.balance)
-        self.face3d = load_model(Face3D).network
-        self.network = start or Generator(settings.network)
-        reverse = Generator(replace(settings.network, channels=settings.reverse_channels))
-        self.judges = Judges(
-            DiscriminatorObjective(settings.discriminator_channels, round(settings.warm_share * settings.steps)),
-            load_model(Hourglass).network if settings.losses.keypoint else None,
-            _imagenet_trunk(settings.feature_layers) if settings.losses.feature or settings.losses.texture else None,
-        )
-        generators = GeneratorObjective(self.network, reverse, self.judges, settings.losses)
-        self.objectives = [generators, self.judges.discriminators]
+        self.steps = settings.length(len(posed), data.processes)
+        warm_steps = round(settings.warm_share * self.steps)
+        self.first_candidate = warm_steps + 1 if warm_steps < self.steps else 0
+        face3d = load_model(Face3D).network
+        loader = PairLoader(data.store, data.train, pairing, face3d, guided)
+        self.load = _Load(Sampler(posed, settings, data), loader, warm_steps)
 
-    def batch(self, step: int) -> Batch:
-        photos = self.sampler.draw(self.settings.batch_size)
-        # A guided generator is mirror-symmetric by construction, so flipping would show it nothing new.
-        flipped = (torch.rand(len(photos)) < 0.5) & (not self.settings.network.guided)
-        posed, frontal = (
-            self.store.load(views).mirrored(flipped) for views in (photos, [*map(self.train.pick, photos)])
-        )
-        return make_pairs(posed, frontal, self.face3d, self.settings.pairing, self.judges.discriminators.active(step))
+        self.validates = pairing.paired and bool(with_a_front(data.val, True))
+        shown = data.val if self.validates else data.train
+        self._val_loader = PairLoader(data.store, shown, pairing.plain(), face3d, guided)
+        most = settings.validation_photos if self.validates else min(settings.validation_photos, _SAMPLES_SHOWN)
+        self._val_indices = spread(range(len(with_a_front(shown, pairing.paired))), most)
+
+        self.network = start or Generator(settings.network)
+        reverse = Generator(replace(settings.network, channels=settings.reverse_channels or settings.network.channels))
+        self.judges = _judges(settings, data, warm_steps, source)
+        generators = GeneratorObjective(self.network, reverse, self.judges, settings.losses, pairing.paired)
+        self.objectives = [generators, self.judges.discriminators]
+        frozen = filter(None, (self.judges.trunk, self.judges.keypoints))
+        self.compilable = [self.network, reverse, *self.judges.discriminators.networks.values(), *frozen]
+
+    def augment(self, loaded: Batch) -> Batch:
+        return make_pairs(loaded, self.settings.pairing)
 
     def validate(self, network: nn.Module) -> tuple[float, Tensor]:
-        """The paired losses, without augmentation."""
-        plain = replace(self.settings.pairing, augment=False, shape_noise_px=0.0)
+        """The paired losses without augmentation; the pixel loss if training uses none."""
         errors, samples = [], []
-        for photo in spread(self.val.posed, self.settings.validation_photos):
-            pair = make_pairs(
-                self.store.load([photo]), self.store.load([self.val.pick(photo)]), self.face3d, plain, False
-            )
+        for number, index in enumerate(self._val_indices):
+            loaded = {name: value.to(self._device) for name, value in self._val_loader([index], False).items()}
+            with self._device:
+                pair = make_pairs(loaded, self.settings.pairing.plain())
             made = network(pair["posed"], pair["warp"], pair["hidden"], pair["yaw"])
-            errors.append(
-                sum(map(float, self.settings.losses.apply(paired_losses(self.judges.trunk, made, pair)).values()))
-            )
-            samples.append(torch.cat([pair["posed"], fill_hidden(pair["warp"], pair["hidden"]), made, pair["frontal"]]))
-        return sum(errors) / len(errors), torch.cat(samples[:: -(-len(samples) // 21)])
+            losses = paired_losses(self.judges.trunk, made, pair)
+            errors.append(float(sum(self.settings.losses.apply(losses).values()) or losses["pixel"]))
+            if number % -(-len(self._val_indices) // _SAMPLES_SHOWN) == 0:
+                warp = [fill_hidden(pair["warp"], pair["hidden"])] * self.settings.network.guided
+                samples += [pair["posed"], *warp, made, pair["frontal"]]
+        return sum(errors) / len(errors), torch.cat(samples)
 
 
-def _imagenet_trunk(layers: int) -> ResNetTrunk:
-    trunk = ResNetTrunk(layers)
-    load_imagenet(trunk)
-    return channels_last(trunk).eval().requires_grad_(False)
+def _judges(settings: FrontalizerSettings, data: Data, warm_steps: int, source: KeypointSource | None) -> Judges:
+    weights, trunk, facenet = settings.losses, None, None
+    discriminators = DiscriminatorObjective(settings.discriminator_channels, settings.pool_size, warm_steps)
+    source = (source or load_keypoint_source(settings.keypoint_source)) if weights.keypoint else None
+    if weights.feature or weights.texture:
+        trunk = ResNetTrunk(settings.feature_layers)
+        load_imagenet(trunk)
+    if weights.identity:
+        facenet = load_facenet("facenet", data.device).network
+    for network in filter(None, (source, trunk, facenet)):
+        network.to(data.device).eval().requires_grad_(False)
+        if settings.channels_last:
+            channels_last(network)
+    mean_front = _mean_front(source, data) if source and not settings.pairing.paired else None
+    return Judges(discriminators, source, trunk, facenet, mean_front)
+
+
+def _mean_front(source: KeypointSource, data: Data) -> Tensor:
+    found = []
+    for row in data.store.rows(spread([photo for photo in data.train if photo.frontal], _FRONTS_AVERAGED)):
+        crops = data.store.load([row])
+        portrait = PORTRAIT.crop(crops.canvases[:, :3] / 255, true_box(crops.keypoints), "bicubic")
+        found.append(source(portrait.to(data.device), PORTRAIT.centre_box().to(data.device)))
+    return torch.cat(found).mean(0)

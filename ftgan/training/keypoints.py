@@ -11,8 +11,8 @@ from alignment.boxes import move, pixel_grid, sample, true_box
 from alignment.hourglass import HEATMAP_STRIDE, Hourglass, HourglassArchitecture, heatmap_centres, soft_argmax
 from ftgan.data.layouts import spread
 from ftgan.training.augment import roughen, uniform
-from ftgan.training.crops import Sampler
 from ftgan.training.imagenet import load_imagenet
+from ftgan.training.sampling import SingleViews
 from ftgan.training.task import Batch, Data, Objective, Settings, Task
 
 
@@ -29,7 +29,12 @@ class KeypointSettings(Settings):
 PRESETS = {
     "default": KeypointSettings(steps=2400, learning_rate=2e-3, weight_decay=0.05, validate_every=400),
     "tiny": KeypointSettings(
-        steps=6, batch_size=2, validation_photos=4, imagenet=False, network=HourglassArchitecture(64, channels=8)
+        steps=6,
+        batch_size=2,
+        val_share=0.0,
+        validation_photos=4,
+        imagenet=False,
+        network=HourglassArchitecture(64, channels=8),
     ),
 }
 
@@ -63,30 +68,31 @@ class KeypointTask(Task):
             for part in (encoder.conv1, encoder.bn1, encoder.layers[0]):
                 part.requires_grad_(False)
         self.objectives = [_Heatmaps(self.network)]
-        self.sampler = Sampler(data.train, settings.balance)
+        self.compilable = [self.network]
+        self.load, self.steps = SingleViews(settings, data), settings.length(len(data.train), data.processes)
 
-    def batch(self, step: int) -> Batch:
-        size, frame = self.settings.batch_size, self.network.frame
-        crops = self.data.store.load(self.sampler.draw(size)).mirrored(torch.rand(size) < 0.5)
-        boxes = move(true_box(crops.keypoints), uniform(-1, 1, size, 4) * self.settings.jitter.limits())
+    def augment(self, loaded: Batch) -> Batch:
+        canvases, true = loaded["canvases"] / 255, loaded["keypoints"]
+        size, frame = len(true), self.network.frame
+        boxes = move(true_box(true), uniform(-1, 1, size, 4) * self.settings.jitter.limits())
         stretch = torch.stack([1 + uniform(-1, 1, size, 1) * self.settings.stretch, torch.ones(size, 1)], -1)
         centre = frame.centre_box()[0, :2]
         grid = (pixel_grid(frame.width_px, frame.height_px).view(1, -1, 2) - centre) / stretch + centre
-        pictures = sample(crops.canvases, frame.to_source(grid, boxes).view(size, frame.height_px, -1, 2))
-        points = (frame.from_source(crops.keypoints, boxes) - centre) * stretch + centre
+        pictures = sample(canvases, frame.to_source(grid, boxes).view(size, frame.height_px, -1, 2))
+        points = (frame.from_source(true, boxes) - centre) * stretch + centre
         return {"crops": roughen(pictures, 3.5), "keypoints": points}
 
     def validate(self, network: nn.Module) -> tuple[float, Tensor]:
         """Mean error as a share of face size, from the true boxes."""
-        frame = self.network.frame
+        frame, data = self.network.frame, self.data
         errors, samples = [], []
-        for photo in spread(self.data.val, self.settings.validation_photos):
-            crops = self.data.store.load([photo])
+        for row in data.store.rows(spread(data.val or data.train, self.settings.validation_photos)):
+            crops = data.store.load([row])
             box = true_box(crops.keypoints)
-            picture = frame.crop(crops.canvases[:, :3], box)
-            found = soft_argmax(network(picture))
+            picture = frame.crop(crops.canvases[:, :3] / 255, box)
+            found = soft_argmax(network(picture.to(data.device))).cpu()
             errors.append(keypoints.mean_error(found, frame.from_source(crops.keypoints, box)))
-            x, y = found[0].round().long().T
+            x, y = found[0].nan_to_num().round().long().T
             picture[0, :, y, x] = torch.tensor([[0.0], [1.0], [0.0]])
             samples.append(picture)
         return float(torch.cat(errors).mean()), torch.cat(samples[:: -(-len(samples) // 48)])

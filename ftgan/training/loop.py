@@ -1,127 +1,80 @@
-"""The one training loop. Samples and learning rate are functions of the step, so a run resumes exactly."""
+"""The one training loop: steps, with the checkpoints, curves and validation around them."""
 
 import copy
-import math
+from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 
-import numpy as np
 import torch
-from accelerate import Accelerator
 from torch import Tensor, nn
 from torch.utils.tensorboard import SummaryWriter
 from torchvision.utils import make_grid
 
 from alignment.canvas import to_picture
-from ftgan.errors import FtganError
 from ftgan.files import replacing
-from ftgan.model_files import channels_last, read_tensors, write_tensors
 from ftgan.terminal import progress, say
-from ftgan.training.optimizers import make_optimizers
-from ftgan.training.task import Settings, Task
-
-CHECKPOINT = "checkpoint.safetensors"
+from ftgan.training.checkpoints import CHECKPOINT, restore_checkpoint, save_checkpoint
+from ftgan.training.trainer import Trainer
 
 
-def rate_schedule(step: int, steps: int) -> float:
-    """A short ramp, a plateau to half-way, then a straight line towards zero."""
-    return min((step + 1) / (0.03 * steps + 1), 1, 2 * (steps - step) / steps)
+class _Best(nn.Module):
+    """The weights with the lowest validation error so far. `step` is 0 until there are any."""
+
+    error: Tensor
+    step: Tensor
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = copy.deepcopy(network)
+        self.register_buffer("error", torch.tensor(0.0, dtype=torch.float64))
+        self.register_buffer("step", torch.tensor(0))
+
+    def offer(self, network: nn.Module, error: float, step: int) -> None:
+        if not self.step or error < self.error:
+            self.network.load_state_dict(network.state_dict())
+            self.error.fill_(error)
+            self.step.fill_(step)
 
 
-class Loop:
-    def __init__(self, task: Task, settings: Settings, run: Path, accelerator: Accelerator) -> None:
-        self.task, self.settings, self.run, self.accelerator = task, settings, run, accelerator
-        self.step = 0
-        objectives = channels_last(nn.ModuleList(task.objectives)).to(accelerator.device).train()
-        self.average = copy.deepcopy(task.network).eval().requires_grad_(False)
-        self.state = nn.ModuleDict({"objectives": objectives, "average": self.average})
-        self.optimizers = [make_optimizers(objective, settings) for objective in task.objectives]
-        if (run / CHECKPOINT).exists():
-            self._restore()
-        self.prepared = [accelerator.prepare(objective) for objective in task.objectives]
-
-    def train(self, checkpoint_every: int) -> nn.Module:
-        """Run the remaining steps, and return the network with averaged weights."""
-        steps = self.settings.steps
-        curves = (
-            SummaryWriter(self.run / "curves", purge_step=self.step + 1) if self.accelerator.is_main_process else None
-        )
-        for _ in progress(range(self.step, steps), "Training", steps, self.step):
-            losses = self._advance()
+def run_loop(trainer: Trainer, run: Path, checkpoint_every: int, workers: int) -> nn.Module:
+    """Start or resume, and return the averaged network: the best on val, or else the last."""
+    task, writes = trainer.task, trainer.accelerator.is_main_process
+    best = _Best(trainer.average)
+    state = nn.ModuleDict({"objectives": trainer.objectives, "average": trainer.average, "best": best})
+    optimizers = list(chain(*trainer.optimizers))
+    if (run / CHECKPOINT).exists():
+        trainer.step = restore_checkpoint(run, state, optimizers)
+        say(f"Resuming from step {trainer.step}.")
+    with ExitStack() as stack:
+        curves = stack.enter_context(SummaryWriter(run / "curves", purge_step=trainer.step + 1)) if writes else None
+        for values in progress(trainer.run(workers), "Training", task.steps, trainer.step):
             if curves is None:
                 continue
-            for name, value in losses.items():
-                curves.add_scalar(f"loss/{name}", value, self.step)
-            if self.step % checkpoint_every == 0 or self.step == steps:
-                self._save()
-            if self.task.validates and (self.step % self.settings.validate_every == 0 or self.step == steps):
-                curves.add_scalar("validation/error", self._validate(), self.step)
-        if curves is not None:
-            curves.close()
-        return self.average
+            step = trainer.step
+            for name, value in values.items():
+                curves.add_scalar(name, value, step)
+            if step % trainer.settings.validate_every == 0 or step == task.steps:
+                _validate(trainer, best, run, curves)
+            if step % checkpoint_every == 0 or step == task.steps:
+                curves.flush()
+                save_checkpoint(run, step, state, optimizers)
+    if not best.step:
+        return trainer.average
+    say(f"The best on val is step {int(best.step)}, with an error of {float(best.error):.4f}.")
+    return best.network
 
-    def _advance(self) -> dict[str, float]:
-        settings, accelerator = self.settings, self.accelerator
-        seeds = np.random.SeedSequence([settings.seed, self.step, accelerator.process_index])
-        torch.manual_seed(int(seeds.generate_state(1)[0]))
-        batch = {name: value.to(accelerator.device) for name, value in self.task.batch(self.step).items()}
-        logged = {}
-        for objective, prepared, optimizers in zip(self.task.objectives, self.prepared, self.optimizers, strict=True):
-            if not objective.active(self.step):
-                continue
-            losses: dict[str, Tensor] = prepared(batch, self.step)
-            logged.update({name: float(loss.detach()) for name, loss in losses.items()})
-            objective.zero_grad()
-            accelerator.backward(sum(losses.values()))
-            gradient_norm = float(nn.utils.clip_grad_norm_(objective.parameters(), 1.0))
-            if not math.isfinite(gradient_norm + sum(logged.values())):
-                raise FtganError(
-                    f"The loss is not finite at step {self.step + 1}; the last checkpoint is unchanged. "
-                    "Start a new run with a lower learning_rate."
-                )
-            rate = settings.learning_rate * rate_schedule(self.step, settings.steps)
-            for optimizer in optimizers:
-                optimizer.param_groups[0]["lr"] = rate
-                optimizer.step()
-        self.step += 1
-        self._update_average()
-        return logged
 
-    def _update_average(self) -> None:
-        weight = 1 / (1 + self.settings.average_share * self.step)
-        latest = self.task.network.state_dict()
-        for name, average in self.average.state_dict().items():
-            average.copy_(average.lerp(latest[name], weight) if average.is_floating_point() else latest[name])
-
-    def _validate(self) -> float:
-        torch.manual_seed(self.settings.seed)
-        with torch.no_grad():
-            error, samples = self.task.validate(copy.deepcopy(self.average).cpu())
-        with replacing(self.run / "samples" / f"{self.step:07}.png") as partial:
-            to_picture(make_grid(samples, nrow=12)).save(partial, "PNG")
-        say(f"Step {self.step}: validation error {error:.4f}")
-        return error
-
-    def _save(self) -> None:
-        tensors = dict(self.state.state_dict())
-        for number, optimizer in enumerate(chain(*self.optimizers)):
-            for index, moments in optimizer.state_dict()["state"].items():
-                tensors |= {f"optimizer.{number}.{index}.{name}": value for name, value in moments.items()}
-        write_tensors(self.run / CHECKPOINT, tensors, {"kind": "checkpoint", "step": str(self.step)})
-
-    def _restore(self) -> None:
-        tensors, metadata = read_tensors(self.run / CHECKPOINT, "checkpoint")
-        self.step = int(metadata["step"])
-        for number, optimizer in enumerate(chain(*self.optimizers)):
-            saved = optimizer.state_dict()
-            weights = optimizer.param_groups[0]["params"]
-            for key in [key for key in tensors if key.startswith(f"optimizer.{number}.")]:
-                index, name = key.split(".")[2:]
-                value = tensors.pop(key)
-                if name != "step":
-                    # The fused optimiser needs each moment laid out in memory as its weight is.
-                    value = torch.empty_like(weights[int(index)]).copy_(value)
-                saved["state"].setdefault(int(index), {})[name] = value
-            optimizer.load_state_dict(saved)
-        self.state.load_state_dict(tensors)
-        say(f"Resuming from step {self.step}.")
+def _validate(trainer: Trainer, best: _Best, run: Path, curves: SummaryWriter) -> None:
+    task, step = trainer.task, trainer.step
+    torch.manual_seed(trainer.settings.seed)
+    with torch.no_grad():
+        error, samples = task.validate(trainer.average)
+    grid = make_grid(samples.clamp(0, 1), nrow=12)
+    curves.add_image("samples", grid, step)
+    with replacing(run / "samples" / f"{step:07}.png") as partial:
+        to_picture(grid).save(partial, "PNG")
+    if task.validates:
+        say(f"Step {step}: validation error {error:.4f}")
+        curves.add_scalar("validation/error", error, step)
+        if step >= task.first_candidate:
+            best.offer(trainer.average, error, step)

@@ -7,8 +7,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from alignment.boxes import PORTRAIT, sample, true_box
-from alignment.hourglass import Hourglass, ResNetTrunk
-from ftgan.networks import Generator, PatchDiscriminator
+from alignment.hourglass import ResNetTrunk
+from ftgan.networks import Generator
+from ftgan.training.discriminators import DiscriminatorObjective
+from ftgan.training.keypoint_sources import KeypointSource
 from ftgan.training.task import Batch, Objective
 
 
@@ -23,9 +25,23 @@ class LossWeights:
     """Paired: the distance between ImageNet ResNet-18 features of the made face and the real one."""
     texture: float = 0.5
     """Paired: the same features, averaged over patches."""
+    identity: float = 0.0
+    """The distance between FaceNet's embeddings of the made front and of the person's real face."""
 
     def apply(self, losses: dict[str, Tensor]) -> dict[str, Tensor]:
         return {name: getattr(self, name) * loss for name, loss in losses.items() if getattr(self, name)}
+
+
+@dataclass(frozen=True)
+class Judges:
+    """Networks that score the generators. Kept out of the generators' module tree, and so out of their optimiser."""
+
+    discriminators: DiscriminatorObjective
+    keypoints: KeypointSource | None
+    trunk: ResNetTrunk | None
+    facenet: nn.Module | None
+    mean_front: Tensor | None
+    """For unpaired data: what `keypoints` finds on the mean front, (k, 2)."""
 
 
 def pixel_loss(made: Tensor, real: Tensor, face: Tensor) -> Tensor:
@@ -58,87 +74,58 @@ def feature_losses(trunk: ResNetTrunk, made: Tensor, real: Tensor, face: Tensor)
 def paired_losses(trunk: ResNetTrunk | None, made: Tensor, batch: Batch) -> dict[str, Tensor]:
     """Unweighted, against the same person's real front."""
     real, face = batch["frontal"], batch["face"]
-    features = feature_losses(trunk.to(made.device), made, real, face) if trunk else {}
+    features = feature_losses(trunk, made, real, face) if trunk else {}
     return {"pixel": pixel_loss(made, real, face), **features}
 
 
-def keypoint_loss(hourglass: Hourglass, made: Tensor, real: Tensor, real_keypoints: Tensor) -> Tensor:
-    """One direction of equation 7: ‖K(made) − K(real)‖, in picture widths. `real_keypoints` only frame K's view."""
-    boxes = true_box(real_keypoints)
+def keypoint_loss(source: KeypointSource, made: Tensor, batch: Batch, view: str, target: Tensor | None) -> Tensor:
+    """One direction of equation 7, in picture widths: ‖K(made) − target‖, by default with K(real view) as target."""
+    boxes = true_box(batch[f"{view}_keypoints"])
+    if target is None:
+        with torch.no_grad():
+            target = source(batch[view], boxes)
+    return (source(made, boxes) - target).norm(dim=-1).mean() / PORTRAIT.width_px
+
+
+def identity_loss(facenet: nn.Module, made: Tensor, real: Tensor) -> Tensor:
     with torch.no_grad():
-        target = hourglass.points(real, boxes)
-    return (hourglass.points(made, boxes) - target).norm(dim=-1).mean() / PORTRAIT.width_px
-
-
-def _least_squares(scores: Tensor, target: float) -> Tensor:
-    return (scores.float() - target).square().mean()
-
-
-class DiscriminatorObjective(Objective):
-    """Both PatchGANs, against the pictures that the generators have just made."""
-
-    betas = (0.5, 0.999)
-
-    def __init__(self, channels: int, warm_steps: int) -> None:
-        super().__init__()
-        self.warm_steps = warm_steps
-        self.networks = nn.ModuleDict({view: PatchDiscriminator(channels) for view in ("frontal", "posed")})
-        self.made: dict[str, Tensor] = {}
-
-    def active(self, step: int) -> bool:
-        return step >= self.warm_steps
-
-    def fooled(self, view: str, made: Tensor) -> Tensor:
-        """The generator's side of the adversarial loss. It leaves no gradient on the discriminator."""
-        self.made[view] = made.detach()
-        fixed = {name: weight.detach() for name, weight in self.networks[view].named_parameters()}
-        return _least_squares(torch.func.functional_call(self.networks[view], fixed, made), 1)
-
-    def forward(self, batch: Batch, step: int) -> dict[str, Tensor]:
-        return {
-            f"discriminator_{view}": (_least_squares(judge(batch[view]), 1) + _least_squares(judge(self.made[view]), 0))
-            / 2
-            for view, judge in self.networks.items()
-        }
-
-
-@dataclass(frozen=True)
-class Judges:
-    """Networks that score the generators. Kept out of the generators' module tree, and so out of their optimiser."""
-
-    discriminators: DiscriminatorObjective
-    hourglass: Hourglass | None
-    trunk: ResNetTrunk | None
+        target = facenet(2 * real - 1)
+    return (1 - F.cosine_similarity(facenet(2 * made - 1).float(), target.float())).mean()
 
 
 class GeneratorObjective(Objective):
     """G (`to_frontal`) and Ḡ (`to_posed`). During the warm start, only G's paired losses count."""
 
-    def __init__(self, to_frontal: Generator, to_posed: Generator, judges: Judges, weights: LossWeights) -> None:
+    def __init__(
+        self, to_frontal: Generator, to_posed: Generator, judges: Judges, weights: LossWeights, paired: bool
+    ) -> None:
         super().__init__()
-        self.to_frontal, self.to_posed, self.judges, self.weights = to_frontal, to_posed, judges, weights
+        self.to_frontal, self.to_posed = to_frontal, to_posed
+        self.judges, self.weights, self.paired = judges, weights, paired
 
     def forward(self, batch: Batch, step: int) -> dict[str, Tensor]:
         judges = self.judges
-        posed, frontal, yaw = batch["posed"], batch["frontal"], batch["yaw"]
-        made_frontal = self.to_frontal(posed, batch["warp"], batch["hidden"], yaw)
+        posed, frontal, hidden, yaw = batch["posed"], batch["frontal"], batch["hidden"], batch["yaw"]
+        made_frontal = self.to_frontal(posed, batch["warp"], hidden, yaw)
         losses = paired_losses(judges.trunk, made_frontal, batch)
+        if judges.facenet:
+            losses["identity"] = identity_loss(judges.facenet, made_frontal, frontal if self.paired else posed)
+        if not judges.discriminators.active(step):
+            return self.weights.apply(losses)
 
-        if judges.discriminators.active(step):
+        def turn(generator: Generator, picture: Tensor, way: str, unseen: Tensor) -> Tensor:
+            # A guided Ḡ learns which view is wanted from the warp onto that view's keypoints.
+            return generator(picture, sample(picture, batch[way]) if way in batch else picture, unseen, yaw)
 
-            def turn_away(front: Tensor) -> Tensor:
-                # Ḡ learns which view is wanted from the warp onto that view's keypoints.
-                return self.to_posed(front, sample(front, batch["from_front"]), 0 * batch["hidden"], yaw)
-
-            made_posed = turn_away(frontal)
-            losses["pixel"] = losses["pixel"] + F.l1_loss(made_posed, posed)
-            fooled = judges.discriminators.fooled
-            losses["adversarial"] = fooled("frontal", made_frontal) + fooled("posed", made_posed)
-            frontal_again = self.to_frontal(made_posed, sample(made_posed, batch["to_front"]), batch["hidden"], yaw)
-            # Doubled, because CycleGAN's weights are for pixels in −1..1.
-            losses["cycle"] = 2 * (F.l1_loss(turn_away(made_frontal), posed) + F.l1_loss(frontal_again, frontal))
-            if judges.hourglass:
-                hourglass = judges.hourglass.to(yaw.device)
-                forward = keypoint_loss(hourglass, made_frontal, frontal, batch["frontal_keypoints"])
-                losses["keypoint"] = forward + keypoint_loss(hourglass, made_posed, posed, batch["posed_keypoints"])
+        made_posed = turn(self.to_posed, frontal, "from_front", 0 * hidden)
+        posed_again = turn(self.to_posed, made_frontal, "from_front", 0 * hidden)
+        frontal_again = turn(self.to_frontal, made_posed, "to_front", hidden)
+        fooled = judges.discriminators.fooled
+        losses["pixel"] = losses["pixel"] + F.l1_loss(made_posed, posed)
+        losses["adversarial"] = fooled("frontal", made_frontal) + fooled("posed", made_posed)
+        # Doubled, because CycleGAN's weights are for pixels in −1..1.
+        losses["cycle"] = 2 * (F.l1_loss(posed_again, posed) + F.l1_loss(frontal_again, frontal))
+        if judges.keypoints:
+            forward = keypoint_loss(judges.keypoints, made_frontal, batch, "frontal", judges.mean_front)
+            losses["keypoint"] = forward + keypoint_loss(judges.keypoints, made_posed, batch, "posed", None)
         return self.weights.apply(losses)

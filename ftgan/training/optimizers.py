@@ -47,5 +47,6 @@ def make_optimizers(objective: Objective, settings: Settings) -> list[Optimizer]
     kernels, others = (
         [w for w, chosen in zip(weights, by_muon, strict=True) if chosen == side] for side in (True, False)
     )
-    adam = AdamW(others, betas=objective.betas, weight_decay=settings.weight_decay, fused=True)
+    betas = objective.betas or (settings.adam_beta1, settings.adam_beta2)
+    adam = AdamW(others, betas=betas, weight_decay=settings.weight_decay, fused=True)
     return [adam, Muon(kernels, settings.weight_decay)] if kernels else [adam]

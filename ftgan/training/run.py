@@ -1,49 +1,61 @@
 """`ftgan train`: from folders of photos to RUN/model.safetensors."""
 
-import hashlib
-import json
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
-from accelerate import Accelerator, DistributedDataParallelKwargs
+from accelerate import Accelerator
 from torch import nn
 
 from alignment.aligner import BoxAligner
 from alignment.hourglass import Hourglass
-from ftgan.data.labels import read_splits
 from ftgan.data.layouts import CREDITS, Photo
 from ftgan.errors import FtganError
-from ftgan.files import replacing, sole_writer
-from ftgan.model_files import FORMAT_VERSION, load_model, save_model
+from ftgan.files import sole_writer
+from ftgan.model_files import load_model, save_model
 from ftgan.networks import Generator
 from ftgan.settings import override
-from ftgan.terminal import say
-from ftgan.training import aligner, face3d, frontalizer, keypoints
+from ftgan.terminal import be_quiet, say
+from ftgan.training import aligner, face3d, frontalizer, frontalizer_settings, keypoints
 from ftgan.training.crops import CropStore
-from ftgan.training.labellers import FileLabels, PredictedLabels
-from ftgan.training.loop import CHECKPOINT, Loop
+from ftgan.training.devices import default_workers, make_accelerator
+from ftgan.training.frontalizer_settings import FrontalizerSettings
+from ftgan.training.labellers import FileLabels, Labeller, PredictedLabels
+from ftgan.training.loop import run_loop
+from ftgan.training.record import MODEL, check_record, photos_digest, save_record
+from ftgan.training.selection import Selection, select_photos, sort_unpaired, with_yaws
 from ftgan.training.task import Data, Settings, Task
-
-MODEL = "model.safetensors"
-# Beyond this, a face is mostly chin or forehead.
-MOST_TILT_DEGREES = 30
+from ftgan.training.trainer import Trainer
 
 _PRESETS: dict[str, Mapping[str, Settings | face3d.Face3DSettings]] = {
     "aligner": aligner.PRESETS,
     "keypoints": keypoints.PRESETS,
     "face3d": face3d.PRESETS,
-    "frontalizer": frontalizer.PRESETS,
+    "frontalizer": frontalizer_settings.PRESETS,
 }
 _TASKS: dict[str, tuple[type[nn.Module], Callable[[Any, Data, Any], Task]]] = {
     "aligner": (BoxAligner, aligner.AlignerTask),
     "keypoints": (Hourglass, keypoints.KeypointTask),
     "frontalizer": (Generator, frontalizer.FrontalizerTask),
 }
+
+
+@dataclass(frozen=True)
+class Job:
+    """What the command line says, besides the settings."""
+
+    kind: str
+    data: Sequence[Path]
+    run: Path
+    people: Path | None = None
+    protocol: str | None = None
+    init: Path | None = None
+    checkpoint_every: int = 100
+    workers: int | None = None
 
 
 def choose_settings(
@@ -57,97 +69,89 @@ def choose_settings(
         values = tomllib.loads(config.read_text(encoding="utf-8-sig")) if config else {}
     except ValueError as error:
         raise FtganError(f"{config} is not valid UTF-8 TOML: {error}") from None
-    return override(presets[preset], values if steps is None else values | {"steps": steps})
+    if steps is not None:
+        values |= {"steps": steps, "epochs": 0}
+    elif "steps" in values:
+        values = {"epochs": 0} | values
+    if kind == "face3d" and "steps" in values:
+        raise FtganError("The 3D face is solved directly, so it has no steps.")
+    return override(presets[preset], values)
 
 
-def train(
-    kind: str,
-    data: Sequence[Path],
-    run: Path,
-    settings: Settings | face3d.Face3DSettings,
-    *,
-    people: Path | None = None,
-    init: Path | None = None,
-    checkpoint_every: int = 100,
-) -> Path:
-    """Train a model, or go on with the run in that folder. Returns the model file."""
-    splits = _split(data, people)
+def train(job: Job, settings: Settings | face3d.Face3DSettings) -> None:
+    """Train a model, or go on with the run in that folder."""
     if isinstance(settings, face3d.Face3DSettings):
-        if init:
-            raise FtganError("The 3D face is solved directly, so --init has no meaning for it.")
-        labelled = FileLabels(data)
-        photos = labelled.covered(splits["train"])
-        with sole_writer(run):
-            _record(run, kind, settings, photos, None)
-            _finish(run, face3d.fit_face3d(settings, photos, labelled.keypoints), _names(photos))
-        return run / MODEL
-
-    network_type, task_type = _TASKS[kind]
-    start = load_model(network_type, init) if init else None
+        return _solve_face3d(job, settings)
+    network_type, task_type = _TASKS[job.kind]
+    start = load_model(network_type, job.init) if job.init else None
     if start and start.network.architecture != vars(settings)["network"]:
-        raise FtganError(f"{init} has another architecture than these settings: {start.network.architecture}.")
-    accelerator = Accelerator(kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)])
-    predicted = isinstance(settings, frontalizer.FrontalizerSettings)
-    labeller = PredictedLabels(accelerator.device) if predicted else FileLabels(data)
+        raise FtganError(
+            f"{job.init} has another architecture than these settings: {start.network.architecture}. "
+            "Give the --preset and --config that it was trained with."
+        )
+    accelerator = make_accelerator(settings)
+    writes = accelerator.is_main_process
+    if not writes:
+        be_quiet()
+    chosen = select_photos(job.data, job.people, job.protocol, settings.val_share)
+    if isinstance(settings, FrontalizerSettings):
+        labeller: Labeller = PredictedLabels(accelerator.device)
+        settings = settings.unpaired() if chosen.unpaired or not settings.pairing.paired else settings
+    else:
+        labeller = FileLabels(job.data)
+    record = {"kind": job.kind, "init": start and start.digest, "processes": accelerator.num_processes}
+    record |= asdict(settings)
     with ExitStack() as stack:
         with accelerator.main_process_first():
-            photos = labeller.covered(splits["train"])
-            if accelerator.is_main_process:
-                stack.enter_context(sole_writer(run))
-                _record(run, kind, settings, photos, start.digest if start else None)
-            store = stack.enter_context(closing(CropStore(run / "crops.sqlite")))
-            usable = Data(
-                store, store.prepare(photos, labeller), store.prepare(labeller.covered(splits["val"]), labeller)
-            )
-        if not usable.train:
-            raise FtganError("None of the training photos can be used.")
-        trained_on = {photo.person for photo in usable.train}
-        say(f"Training on {len(usable.train)} photos of {len(trained_on)} people; {len(usable.val)} val photos.")
-        torch.manual_seed(settings.seed)
-        task = task_type(settings, usable, start.network.requires_grad_() if start else None)
-        network = Loop(task, settings, run, accelerator).train(checkpoint_every)
-        if accelerator.is_main_process:
-            _finish(run, network, _names(usable.train) | (start.people if start else set()))
-    return run / MODEL
+            if writes:
+                stack.enter_context(sole_writer(job.run))
+                check_record(job.run, record)
+            store = stack.enter_context(closing(CropStore(job.run / "crops.sqlite")))
+            data = prepare(chosen, store, labeller, accelerator)
+            if writes:
+                save_record(job.run, record | {"photos": photos_digest(data.train, data.val)})
+            torch.manual_seed(settings.seed)
+            task = task_type(settings, data, start.network.requires_grad_() if start else None)
+        if not task.validates:
+            say("There is no val photo to score on, so the model will be the last step's.")
+        workers = default_workers(accelerator.device) if job.workers is None else job.workers
+        network = run_loop(Trainer(task, settings, accelerator), job.run, job.checkpoint_every, workers)
+        if writes:
+            _finish(job.run, network, _names(data.train) | (start.people if start else set()))
+    accelerator.end_training()
+
+
+def prepare(chosen: Selection, store: CropStore, labeller: Labeller, accelerator: Accelerator) -> Data:
+    """The chosen photos that have a usable face. Only the first process writes to the store."""
+    splits = [labeller.covered(photos) for photos in (chosen.train, chosen.val)]
+    if accelerator.is_main_process:
+        store.prepare([*splits[0], *splits[1]], labeller)
+    train, val = (with_yaws([photo for photo in split if store.holds(photo, labeller)], store) for split in splits)
+    if not train:
+        raise FtganError("None of the training photos can be used.")
+    if chosen.unpaired:
+        train, val = sort_unpaired(train), []
+    else:
+        people = len({photo.person for photo in train})
+        say(f"Training on {len(train)} photos of {people} people; {len(val)} val photos.")
+    return Data(store, train, val, accelerator.device, accelerator.process_index, accelerator.num_processes)
+
+
+def _solve_face3d(job: Job, settings: face3d.Face3DSettings) -> None:
+    if job.init:
+        raise FtganError("The 3D face is solved directly, so --init has no meaning for it.")
+    labelled = FileLabels(job.data)
+    photos = labelled.covered(select_photos(job.data, job.people, job.protocol, 0).train)
+    with sole_writer(job.run):
+        save_record(job.run, {"kind": job.kind, **asdict(settings), "photos": photos_digest(photos)})
+        _finish(job.run, face3d.fit_face3d(settings, photos, labelled.keypoints), _names(photos))
 
 
 def _finish(run: Path, network: nn.Module, people: set[str]) -> None:
     datasets = {person.split("/")[0] for person in people}
     save_model(run / MODEL, network, people, " ".join(text for name, text in CREDITS.items() if name in datasets))
-
-
-def _split(data: Sequence[Path], people: Path | None) -> dict[str, list[Photo]]:
-    splits = read_splits(data, people)
-    if not splits["train"]:
-        raise FtganError("Nobody in the data is in the train split.")
-    return {
-        name: [photo for photo in photos if abs(photo.tilt) <= MOST_TILT_DEGREES] for name, photos in splits.items()
-    }
+    print(f"The model is {run / MODEL}")
 
 
 def _names(photos: Sequence[Photo]) -> set[str]:
     return {name for photo in photos for name in photo.names}
-
-
-def _record(
-    run: Path, kind: str, settings: Settings | face3d.Face3DSettings, photos: Sequence[Photo], init: str | None
-) -> None:
-    """Save what defines the run, and refuse to go on with one that was defined otherwise."""
-    names = "\n".join(f"{photo.person}/{photo.path.name}" for photo in photos)
-    record = {
-        "format_version": FORMAT_VERSION,
-        "kind": kind,
-        "init": init,
-        "photos": hashlib.sha256(names.encode(errors="backslashreplace")).hexdigest()[:16],
-        **asdict(settings),
-    }
-    path = run / "settings.json"
-    if path.exists() and ((run / CHECKPOINT).exists() or (run / MODEL).exists()):
-        saved = json.loads(path.read_text())
-        if changed := [f"{key} was {saved[key]}" for key in saved if saved[key] != record.get(key)]:
-            raise FtganError(f"{run} holds a run with other settings ({'; '.join(changed[:3])}). Use a new folder.")
-    elif (run / MODEL).exists():
-        raise FtganError(f"{run} holds a model but no run to resume. Use a new folder.")
-    else:
-        with replacing(path) as partial:
-            partial.write_text(json.dumps(record, indent=2) + "\n")

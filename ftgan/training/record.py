@@ -1,0 +1,58 @@
+"""RUN/settings.json: what defines a run, so that it only goes on as it began."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ftgan.data.layouts import Photo
+from ftgan.errors import FtganError
+from ftgan.files import replacing
+from ftgan.model_files import FORMAT_VERSION
+from ftgan.training.checkpoints import CHECKPOINT
+
+MODEL = "model.safetensors"
+RECORD = "settings.json"
+
+
+def photos_digest(*splits: Sequence[Photo]) -> str:
+    digest = hashlib.sha256()
+    for number, photos in enumerate(splits):
+        for photo in photos:
+            digest.update(f"{number} {photo.person} {photo.path.name} {photo.frontal}\n".encode(errors="replace"))
+    return digest.hexdigest()[:16]
+
+
+def _has_begun(run: Path) -> bool:
+    return (run / CHECKPOINT).exists() or (run / MODEL).exists()
+
+
+def check_record(run: Path, record: Mapping[str, Any]) -> None:
+    """Refuse a folder that holds a run in which any of these values was another."""
+    if not _has_begun(run):
+        return
+    try:
+        saved = json.loads((run / RECORD).read_text(encoding="utf-8-sig"))
+    except (FileNotFoundError, ValueError):
+        raise FtganError(f"{run} holds weights, but no readable {RECORD} to resume by. Use a new folder.") from None
+    if saved.get("format_version", 0) > FORMAT_VERSION:
+        raise FtganError(f"{run} is from a newer version of ftgan. Upgrade ftgan to resume it.")
+    if changes := list(_changes(saved, record)):
+        raise FtganError(f"{run} holds a run with other settings ({'; '.join(changes[:3])}). Use a new folder.")
+
+
+def save_record(run: Path, record: Mapping[str, Any]) -> None:
+    check_record(run, record)
+    if not _has_begun(run):
+        with replacing(run / RECORD) as partial:
+            partial.write_text(json.dumps({"format_version": FORMAT_VERSION, **record}, indent=2) + "\n")
+
+
+def _changes(saved: Mapping[str, Any], wanted: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in wanted.items():
+        old = saved.get(key)
+        if isinstance(value, Mapping) and isinstance(old, Mapping):
+            yield from _changes(old, value, f"{prefix}{key}.")
+        elif old != value:
+            yield "the usable photos were others" if key == "photos" else f"{prefix}{key} was {old}"
