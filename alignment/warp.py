@@ -9,9 +9,9 @@ import torch.nn.functional as F
 from scipy.interpolate import LinearNDInterpolator
 from torch import Tensor
 
-from alignment.boxes import PORTRAIT, WIDTH_IN_EYE_MOUTH, Frame, pixel_grid, sample
+from alignment.boxes import PORTRAIT, WIDTH_IN_EYE_MOUTH, Frame, pixel_grid
 from alignment.face3d import Pose
-from alignment.keypoints import MIRRORED
+from alignment.keypoints import JAW, MIRRORED
 
 _UNIT_PX = PORTRAIT.width_px / PORTRAIT.span / WIDTH_IN_EYE_MOUTH
 
@@ -39,7 +39,7 @@ _SURROUND = (
     (27, 0.0, -2.2, 1.0),
 )
 # The far half starts to be replaced at the first yaw, and is wholly replaced from the second.
-MIRROR_DEGREES = (18.0, 34.0)
+MIRROR_DEGREES = (20.0, 27.0)
 
 
 @dataclass(frozen=True)
@@ -65,12 +65,25 @@ def build_mesh(keypoints: Tensor, pose: Pose, front: Tensor) -> Mesh:
     """The mesh of one face, from its keypoints (68, 2), the pose fitted to them, and their frontal places."""
     both = [*_SURROUND, *((MIRRORED[i], -x, y, z) for i, x, y, z in _SURROUND if MIRRORED[i] != i)]
     anchors, offsets = [row[0] for row in both], torch.tensor([row[1:] for row in both])
+    # What lies behind the far outline can't be seen, so there the surround stays flat and reads what is beside it.
+    offsets[pose.shape[anchors, 0] * math.copysign(1, pose.yaw) < -0.8, 2] = 0
+    keypoints = _slide_to_outline(keypoints, pose)
     posed = torch.cat([keypoints, keypoints[anchors] + pose.project(offsets) - pose.origin])
     frontal = torch.cat([front, front[anchors] + offsets[:, :2] * _UNIT_PX])
     # At profile the middle of the face is its outline: read a little inside it, to keep the background out.
     middle = torch.exp(-(((frontal[:, :1] - frontal[:, 0].mean()) / (0.15 * _UNIT_PX)) ** 2))
     inward = pose.scale * pose.rotation[:2, 2] * 0.05 * math.sin(math.radians(pose.yaw)) ** 4
     return Mesh(posed + middle * inward, frontal, pose.yaw)
+
+
+def _slide_to_outline(keypoints: Tensor, pose: Pose) -> Tensor:
+    """Move the far jaw's points out from behind the cheek, taking each slice of the head for an ellipse."""
+    turn, jaw = math.radians(pose.yaw), pose.shape[JAW]
+    across = jaw[:, 0].abs() * math.cos(turn)
+    deep = (jaw[:, 2] - jaw[:, 2].min()) * math.sin(turn)
+    slide = (torch.hypot(across, deep) - across) * jaw[:, 0].sign() * (jaw[:, 0] * turn < 0)
+    sideways = F.normalize(pose.rotation[:2, 1].flip(0) * torch.tensor([1, -1]), dim=0)
+    return torch.cat([keypoints[JAW] + pose.scale * slide[:, None] * sideways, keypoints[JAW.stop :]])
 
 
 def piecewise_affine(points: Tensor, targets: Tensor, frame: Frame = PORTRAIT) -> Tensor:
@@ -100,9 +113,3 @@ def hidden_side(sources: Tensor, yaws: Tensor) -> Tensor:
 
 def fill_hidden(warped: Tensor, hidden: Tensor) -> Tensor:
     return torch.lerp(warped, warped.flip(3), hidden.to(warped.dtype))
-
-
-def warp_to_front(picture: Tensor, mesh: Mesh) -> Tensor:
-    """A picture (1, 3, h, w), in whose pixels `mesh.posed` lies, as a frontal PORTRAIT."""
-    sources = mesh.to_front()[None].to(picture.device)
-    return fill_hidden(sample(picture, sources, "bicubic"), hidden_side(sources, sources.new_tensor([mesh.yaw])))

@@ -151,13 +151,14 @@ def recognition(
     outputs: Annotated[list[Path] | None, Option(help="Repeatable: a folder of another tool's pictures.")] = None,
     protocol: Annotated[str, Option(help="unseen, everyone, paper-hpid, paper-multipie or setting2.")] = "unseen",
     split: Annotated[str, Option(help="Whom the unseen protocol probes, if there are splits: test or val.")] = "test",
+    ordinary: Annotated[bool, Option("--ordinary", help="Make the probes small, rolled and badly lit.")] = False,
     people: PeopleOption = None,
     device: DeviceOption = None,
 ) -> None:
     """Measure recognition by yaw, with and without frontalizing. The same command resumes."""
     from ftgan.benchmark.run import Plan, run_benchmark
 
-    plan = Plan(data, recognizer or (), method or (), model or (), outputs or (), protocol, split, people)
+    plan = Plan(data, recognizer or (), method or (), model or (), outputs or (), protocol, split, people, ordinary)
     outcome = run_benchmark(plan, out, device)
     print(outcome)
     raise typer.Exit(1 if outcome.unread else 0)

@@ -36,19 +36,14 @@ def _start_small(network: nn.Module) -> None:
             nn.init.zeros_(layer.get_parameter("bias"))
 
 
-def _instance_norm(channels: int) -> nn.Module:
-    """Unlike torch's InstanceNorm2d, this keeps a channels-last layout."""
-    return nn.GroupNorm(channels, channels, affine=False)
-
-
 class _PixelGenerator(nn.Sequential):
     def __init__(self, channels: int, blocks: int) -> None:
         def conv(before: int, after: int, kernel: int = 3, stride: int = 1) -> list[nn.Module]:
             padding = nn.ReflectionPad2d(kernel // 2)
-            return [padding, nn.Conv2d(before, after, kernel, stride), _instance_norm(after)]
+            return [padding, nn.Conv2d(before, after, kernel, stride), nn.InstanceNorm2d(after)]
 
         def up(before: int) -> list[nn.Module]:
-            return [nn.ConvTranspose2d(before, before // 2, 3, 2, 1, 1), _instance_norm(before // 2), nn.ReLU()]
+            return [nn.ConvTranspose2d(before, before // 2, 3, 2, 1, 1), nn.InstanceNorm2d(before // 2), nn.ReLU()]
 
         wide = 4 * channels
         super().__init__(
@@ -177,7 +172,7 @@ class PatchDiscriminator(nn.Module):
         super().__init__()
         layers: list[nn.Module] = [nn.Conv2d(3, channels, 4, 2, 1), nn.LeakyReLU(0.2)]
         for before, stride in ((channels, 2), (2 * channels, 2), (4 * channels, 1)):
-            layers += [nn.Conv2d(before, 2 * before, 4, stride, 1), _instance_norm(2 * before), nn.LeakyReLU(0.2)]
+            layers += [nn.Conv2d(before, 2 * before, 4, stride, 1), nn.InstanceNorm2d(2 * before), nn.LeakyReLU(0.2)]
         self.layers = nn.Sequential(*layers, nn.Conv2d(8 * channels, 1, 4, 1, 1))
         _start_small(self)
 

@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 import torch
 from PIL import Image
+from torch import Tensor
 
 from alignment.boxes import PORTRAIT, sample
 from alignment.canvas import to_picture
-from alignment.warp import hidden_side, warp_to_front
+from alignment.warp import fill_hidden, hidden_side
 from ftgan.errors import FtganError
 from ftgan.images import ImageSource, load_image
 from ftgan.locator import Located, Locator, choose_device
@@ -22,6 +23,11 @@ from ftgan.networks import Generator
 METHODS = ("gan", "warp", "align")
 # Below this yaw a face is only aligned: repainting it could only lose detail.
 NEAR_FRONTAL_DEGREES = 15
+# From there the face is turned, then its hidden side is filled, then a guided generator takes over. Each comes in
+# over a range of yaws, so that nothing jumps.
+TURN_DEGREES = (NEAR_FRONTAL_DEGREES, 25)
+FILL_DEGREES = (24, 27)
+PAINT_DEGREES = (26, 40)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,14 +83,27 @@ class Frontalizer:
 
     @torch.no_grad()
     def render(self, face: Located) -> Face:
-        yaw, canvas = face.pose.yaw, face.canvas
+        yaw = face.pose.yaw
         synthesized = self.method != "align" and abs(yaw) >= NEAR_FRONTAL_DEGREES
-        picture = PORTRAIT.crop(canvas, face.pose.box.to(canvas.device), "bicubic").clamp(0, 1)
-        if synthesized and self.method == "warp":
-            picture = warp_to_front(canvas, face.mesh)
-        elif synthesized:
-            sources, yaws = face.mesh.to_front()[None].to(canvas.device), canvas.new_tensor([yaw])
-            warp = sample(canvas, sources, "bicubic").clamp(0, 1)
-            picture = self._generator(picture, warp, hidden_side(sources, yaws), yaws)
+        sources = PORTRAIT.grid(face.pose.box.to(face.canvas.device))
+        picture = sample(face.canvas, sources, "bicubic").clamp(0, 1)
+        if synthesized:
+            picture = self._synthesize(face, picture, sources)
         x, y, width, height = map(round, face.rectangle.tolist())
         return Face(to_picture(picture[0]), (x, y, width, height), face.keypoints.numpy(), yaw, synthesized)
+
+    def _synthesize(self, face: Located, crop: Tensor, crop_sources: Tensor) -> Tensor:
+        yaw, yaws = face.pose.yaw, crop.new_tensor([face.pose.yaw])
+        turn, fill, paint = (_ramp(yaw, degrees) for degrees in (TURN_DEGREES, FILL_DEGREES, PAINT_DEGREES))
+        sources = torch.lerp(crop_sources, face.mesh.to_front()[None].to(crop.device), turn)
+        warp, hidden = sample(face.canvas, sources, "bicubic").clamp(0, 1), fill * hidden_side(sources, yaws)
+        if self.method == "gan" and not self._generator.architecture.guided:
+            return self._generator(crop, warp, hidden, yaws)
+        if self.method == "gan" and paint:
+            return torch.lerp(fill_hidden(warp, hidden), self._generator(crop, warp, hidden, yaws), paint)
+        return fill_hidden(warp, hidden)
+
+
+def _ramp(yaw: float, degrees: tuple[float, float]) -> float:
+    start, end = degrees
+    return min(max((abs(yaw) - start) / (end - start), 0), 1)

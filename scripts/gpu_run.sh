@@ -2,7 +2,7 @@
 # Test and train on a GPU machine that has torch and Python 3.12, but no network.
 #
 #     scripts/gpu_run.sh pack              where there is a network: fills .offline/, to copy with the checkout
-#     scripts/gpu_run.sh DATA OUT [STEPS]  on the GPU machine: the CUDA tests, then more training of the bundled generator
+#     scripts/gpu_run.sh DATA OUT [STEPS]  on the GPU machine: CUDA tests, speed, more training of the bundled generator
 set -euo pipefail
 export FTGAN_MODELS=$PWD/.offline
 
@@ -25,9 +25,9 @@ fi
 work=$(mktemp -d)
 python -m pip install --quiet --no-deps --no-index --no-build-isolation --target "$work/site" .offline/*.whl .
 export PYTHONPATH=$work/site
-python -m pytest -k cuda tests/test_pipeline.py
-echo "batch_size = 16" > "$work/settings.toml"
-python -m ftgan train frontalizer "$1" -o "$work/run" --config "$work/settings.toml" --steps "${3:-500}" \
+python -m pytest -k cuda
+python -m ftgan benchmark speed "$1" -o "$2/speed"
+echo "batch_size = 32" > "$work/settings.toml"
+python -m ftgan train frontalizer "$1" -o "$work/run" --config "$work/settings.toml" --steps "${3:-2000}" \
   --init ftgan/weights/frontalizer.safetensors
-mkdir -p "$2"
 cp "$work/run/model.safetensors" "$(ls "$work"/run/samples/* | tail -n 1)" "$2"

@@ -1,4 +1,4 @@
-"""The matcher's error rates on the test people, for docs/recognition.md.
+"""The matcher's error rates on the test people, for docs/accuracy.md.
 
 python -m scripts.measure_matcher DATA RECOGNIZER CACHE_FILE
 """

@@ -20,7 +20,8 @@ for stage; do
       ;;
     frontalizer)
       ftgan train frontalizer "$data" -o runs/warm-start --config scripts/warm-start.toml
-      ftgan train frontalizer "$data" -o runs/frontalizer --init runs/warm-start/model.safetensors
+      ftgan train frontalizer "$data" -o runs/frontalizer --config scripts/bundled.toml \
+        --init runs/warm-start/model.safetensors
       ;;
     *) ftgan train "$stage" "$data" -o "runs/$stage" ;;
   esac

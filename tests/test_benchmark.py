@@ -9,8 +9,10 @@ from conftest import DEMO, read_csv
 from ftgan import FtganError
 from ftgan.benchmark import contestants
 from ftgan.benchmark.methods import OtherTool
-from ftgan.benchmark.protocols import plan_trial
+from ftgan.benchmark.ordinary import make_ordinary
+from ftgan.benchmark.protocols import plan_trial, training_photos
 from ftgan.data.layouts import Photo, read_photos
+from ftgan.images import load_image
 from ftgan.model_files import save_model
 from ftgan.networks import Generator, GeneratorArchitecture
 
@@ -51,6 +53,23 @@ def test_a_new_method_costs_only_itself(benchmark, monkeypatch):
     assert (benchmark("--method", "original"), len(calls)) == (first, 6)
     benchmark("--method", "original", "--method", "warp")
     assert len(calls) == 9
+
+
+def test_ordinary_probes_are_embedded_anew_against_the_same_gallery(benchmark, monkeypatch):
+    sizes, embed = [], contestants.stock_embedding
+    benchmark("--method", "original")
+    monkeypatch.setattr(contestants, "stock_embedding", lambda r, image: sizes.append(image.size) or embed(r, image))
+    benchmark("--method", "original", "--ordinary")
+    assert len(sizes) == 3
+    assert max(sizes) < (220, 220)
+    assert "made ordinary" in benchmark.printed
+
+
+def test_an_ordinary_probe_is_repeatable_and_eighty_pixels_high(frontalizer):
+    face = next(frontalizer.locator(load_image(DEMO / "a_left_quarter.jpg")))
+    first, again, other = (make_ordinary(face, name) for name in ("a", "a", "b"))
+    assert first.tobytes() == again.tobytes() != other.tobytes()
+    assert frontalizer(first)[0].box[3] == pytest.approx(80, abs=14)
 
 
 def test_another_tools_missing_and_wrong_pictures_are_failures(benchmark, folder, tmp_path):
@@ -107,6 +126,14 @@ def test_the_papers_multipie_protocol_redraws_its_probes_outside_the_training_ph
     trial = plan_trial("paper-multipie", multipie(range(1, 61)), lambda photo: False)
     assert list(trial.by_yaw()) == [90]
     assert (trial.weights.sum(), len(trial.probes)) == (20 * 200, 60 * 12 - 400)
+
+
+@pytest.mark.parametrize(("protocol", "side_views"), [("paper-multipie", 400), ("setting2", 30 * 6 * 4)])
+def test_a_protocol_never_trains_on_its_probes(protocol, side_views):
+    photos = multipie(range(171, 231))
+    trained = training_photos(protocol, photos)
+    assert sum(not photo.frontal for photo in trained) == side_views
+    assert not set(trained) & set(plan_trial(protocol, photos, lambda photo: False).probes)
 
 
 def test_the_papers_hpid_protocol_is_series_two_against_series_one(data):

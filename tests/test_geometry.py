@@ -13,7 +13,7 @@ from alignment.canvas import cut_canvas, to_tensor
 from alignment.face3d import Face3D, Face3DArchitecture
 from alignment.hourglass import soft_argmax
 from alignment.reconstruction import reconstruct
-from alignment.warp import build_mesh, hidden_side, warp_to_front
+from alignment.warp import build_mesh, fill_hidden, hidden_side
 from ftgan.model_files import load_model
 
 a_box = st.tuples(st.floats(-50, 400), st.floats(-50, 400), st.floats(20, 300), st.floats(-1.5, 1.5)).map(
@@ -82,7 +82,17 @@ def test_a_warp_with_true_keypoints_brings_them_to_the_template(face3d, yaw, rol
     front = face3d.front(points, pose)
     sources = build_mesh(points, pose, front).to_front()
     read_back = sample(sources.permute(2, 0, 1)[None], front[None, None])[0, :, 0].T
-    assert (read_back - points).norm(dim=1).mean() < 0.5
+    # The far jaw is read from the outline, not from behind the cheek.
+    far_jaw = (torch.arange(68) < 17) & (face3d.mean[:, 0] * yaw < 0)
+    assert (read_back - points)[~far_jaw].norm(dim=1).mean() < 0.5
+
+
+@pytest.mark.parametrize("yaw", [-25, 25])
+def test_the_far_side_does_not_fold_back_over_the_face(face3d, yaw):
+    points = view(face3d.mean, yaw)
+    pose = face3d.fit(points)
+    mesh = build_mesh(points, pose, face3d.front(points, pose))
+    assert mesh.to_front()[70:100, :, 0].diff(dim=1).min() > -0.1
 
 
 @pytest.mark.parametrize("yaw", [-70, 70])
@@ -92,7 +102,9 @@ def test_the_hidden_side_is_filled_from_the_visible_one(face3d, yaw):
     mesh = build_mesh(points, pose, face3d.front(points, pose))
     near_jaw = points[13 if yaw > 0 else 3]
     spot = ((pixel_grid(320, 320) - near_jaw).norm(dim=-1) < 6).float().expand(1, 3, -1, -1)
-    assert sample(warp_to_front(spot, mesh), mesh.frontal[None, None, [3, 13]]).min() > 0.8
+    sources = mesh.to_front()[None]
+    filled = fill_hidden(sample(spot, sources), hidden_side(sources, torch.tensor([mesh.yaw])))
+    assert sample(filled, mesh.frontal[None, None, [3, 13]]).min() > 0.8
     assert hidden_side(mesh.to_front()[None], torch.tensor([pose.yaw])).mean() == pytest.approx(0.5, abs=0.01)
 
 

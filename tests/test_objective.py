@@ -132,7 +132,7 @@ def test_the_last_stage_trains_on_the_whole_objective(task):
 
 def test_a_patch_is_seventy_pixels():
     # Instance norm ties every pixel to every score a little, so it is left out.
-    layers = [layer for layer in PatchDiscriminator(2).layers if not isinstance(layer, torch.nn.GroupNorm)]
+    layers = [layer for layer in PatchDiscriminator(2).layers if not isinstance(layer, torch.nn.InstanceNorm2d)]
     picture = torch.rand(1, 3, 160, 160, requires_grad=True)
     torch.nn.Sequential(*layers)(picture)[0, 0, 9, 9].backward()
     assert picture.grad.abs().sum((0, 1, 2)).count_nonzero() == 70

@@ -9,6 +9,7 @@ from PIL import Image
 
 from alignment.boxes import CANVAS
 from alignment.canvas import cut_canvas
+from alignment.face3d import Pose
 from ftgan import Frontalizer, FtganError
 from ftgan.images import load_image
 
@@ -26,6 +27,16 @@ def test_methods_differ_on_a_side_view_and_agree_on_a_front(frontalizer):
     methods = frontalizer, Frontalizer("warp", device="cpu"), Frontalizer("align", device="cpu")
     for view, distinct in (("left_quarter", 3), ("front", 1)):
         assert len({method(DEMO / f"b_{view}.jpg")[0].image.tobytes() for method in methods}) == distinct
+
+
+def test_nothing_jumps_where_aligning_gives_way_to_synthesis(frontalizer, monkeypatch):
+    face = next(frontalizer.locator(load_image(DEMO / "a_left_quarter.jpg")))
+    pictures = []
+    for yaw in np.arange(13.5, 42):
+        monkeypatch.setattr(Pose, "yaw", float(yaw))
+        pictures.append(np.array(frontalizer.render(face).image, float))
+    steps = np.abs(np.diff(pictures, axis=0)).mean((1, 2, 3))
+    assert steps.max() < np.abs(pictures[-1] - pictures[0]).mean() / 3
 
 
 def test_paths_pictures_and_arrays_agree(frontalizer):

@@ -40,7 +40,7 @@ class Contestant:
             embedding = stock_embedding(self.recognizer, picture) if picture else None
             return {} if embedding is None else {"embedding": np.asarray(embedding, np.float32)}
 
-        return cache.get(probe.path, f"{self._digest} {method.recipe(probe.path)}", compute)
+        return cache.get(probe.path, f"{self._digest} {method.recipe(probe.path)}{probe.condition}", compute)
 
     def compare(self, probes: Sequence[Arrays], gallery: Sequence[Arrays]) -> Comparisons:
         width = max(len(found.get("embedding", [0])) for found in (*probes, *gallery))
@@ -66,7 +66,7 @@ class MatcherContestant(Contestant):
         def compute() -> Arrays:
             return pack(self._matcher.template(probe.image, probe.face)) if probe.face else {}
 
-        return cache.get(probe.path, self._matcher.digest, compute)
+        return cache.get(probe.path, self._matcher.digest + probe.condition, compute)
 
     def _limits(self, probes: Sequence[Arrays], gallery: Sequence[Arrays]) -> np.ndarray:
         rows, columns = ([unpack(found) for found in side] for side in (probes, gallery))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from ftgan.benchmark.ordinary import make_ordinary
 from ftgan.data.layouts import Photo
 from ftgan.errors import FtganError
 from ftgan.files import stamp
@@ -20,13 +21,20 @@ from ftgan.terminal import say
 class Probe:
     """One photo. It is read, located and rendered at most once, and only if something asks."""
 
-    def __init__(self, path: Path, locator: Locator) -> None:
-        self.path, self._locator = path, locator
+    def __init__(self, path: Path, locator: Locator, ordinary: bool = False) -> None:
+        self.path, self._locator, self._ordinary = path, locator, ordinary
+        self.condition = f" ordinary {locator.digest}" if ordinary else ""
+        """For the cache: what is done to the photo before any method sees it."""
         self._rendered: dict[str, Face] = {}
 
     @cached_property
     def image(self) -> Image.Image:
-        return load_image(self.path)
+        photo = load_image(self.path)
+        if not self._ordinary:
+            return photo
+        face = next(self._locator(photo), None)
+        # A face that can't be found can't be made ordinary. It is blanked, and so fails for every method.
+        return make_ordinary(face, self.path.name) if face else Image.new("RGB", photo.size)
 
     @cached_property
     def face(self) -> Located | None:

@@ -45,12 +45,13 @@ def _address(kind: str, data: bytes) -> str:
 
 class Report:
     def __init__(
-        self, trial: Trial, results: Sequence[Result], methods: Mapping[str, Method], locator: Locator
+        self, trial: Trial, results: Sequence[Result], methods: Mapping[str, Method], locator: Locator, ordinary: bool
     ) -> None:
         """`methods` are those that make pictures, under their names in `results`."""
         self._trial, self._results, self._methods = trial, results, methods
         self._own = own_columns(trial)
-        self._probe = lru_cache(16)(partial(Probe, locator=locator))
+        gallery = {photo.path for photo in trial.gallery}
+        self._probe = lru_cache(16)(lambda path: Probe(path, locator, ordinary and path not in gallery))
 
     def write(self, path: Path, scores: Sequence[Score], description: str) -> None:
         trial, results, svg = self._trial, self._results, partial(_address, "svg+xml")

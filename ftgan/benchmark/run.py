@@ -1,12 +1,13 @@
 """Running the recognition benchmark, from a dataset to results.csv and report.html."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, fields
+from functools import partial
 from pathlib import Path
 
 from ftgan import spreadsheets
-from ftgan.benchmark import report
+from ftgan.benchmark import ordinary, report
 from ftgan.benchmark.contestants import Contestant, MatcherContestant
 from ftgan.benchmark.methods import Frontalized, Method, OtherTool, Probe
 from ftgan.benchmark.protocols import DESCRIPTIONS, Trial, plan_trial
@@ -37,6 +38,7 @@ class Plan:
     protocol: str = "unseen"
     split: str = "test"
     people: Path | None = None
+    ordinary: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,10 @@ class Outcome:
 
 
 def run_benchmark(plan: Plan, out: Path, device: str | None = None) -> Outcome:
+    if plan.ordinary and plan.outputs:
+        raise FtganError(
+            "--ordinary changes the probes, so pictures made from the unchanged ones (--outputs) don't apply."
+        )
     spreadsheets.check_replaceable(out / "results.csv", COLUMNS)
     report.check_replaceable(out / "report.html")
     locator = Locator(choose_device(device))
@@ -67,8 +73,9 @@ def run_benchmark(plan: Plan, out: Path, device: str | None = None) -> Outcome:
 
     with sole_writer(out), closing(EmbeddingCache(out / "embeddings.sqlite")) as cache:
         unread: set[str] = set()
-        gallery = _embed(contestants, trial.gallery, True, locator, cache, unread)
-        probes = _embed(contestants, trial.probes, False, locator, cache, unread)
+        probe = partial(Probe, locator=locator, ordinary=plan.ordinary)
+        gallery = _embed(contestants, trial.gallery, True, partial(Probe, locator=locator), cache, unread)
+        probes = _embed(contestants, trial.probes, False, probe, cache, unread)
         results = [
             Result(contestant.recognizer.name, label(contestant), contestant.compare(*sides))
             for contestant, *sides in zip(contestants, probes, gallery, strict=True)
@@ -82,8 +89,8 @@ def run_benchmark(plan: Plan, out: Path, device: str | None = None) -> Outcome:
         description = (
             f"{len(trial.probes)} probes of {len({photo.person for photo in trial.probes})} people, against one front "
             f"of each of {len(trial.gallery)}. Protocol {plan.protocol}: {DESCRIPTIONS[plan.protocol]}"
-        )
-        page = report.Report(trial, results, {label(method): method for method in methods}, locator)
+        ) + f" {ordinary.DESCRIPTION}" * plan.ordinary
+        page = report.Report(trial, results, {label(method): method for method in methods}, locator, plan.ordinary)
         page.write(out / "report.html", scores, description)
     return Outcome(description, scores, len(unread), out)
 
@@ -140,14 +147,14 @@ def _embed(
     contestants: Sequence[Contestant],
     photos: Sequence[Photo],
     in_gallery: bool,
-    locator: Locator,
+    open_photo: Callable[[Path], Probe],
     cache: EmbeddingCache,
     unread: set[str],
 ) -> list[list[Arrays]]:
     """For each contestant, what it makes of each photo. Unreadable files are named, added to `unread`, and fail."""
     embedded: list[list[Arrays]] = [[] for _ in contestants]
     for photo in progress(photos, "Gallery" if in_gallery else "Probes", len(photos)):
-        probe = Probe(photo.path, locator)
+        probe = open_photo(photo.path)
         for contestant, found in zip(contestants, embedded, strict=True):
             try:
                 found.append(contestant.embed(probe, cache, in_gallery))

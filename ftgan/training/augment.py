@@ -32,10 +32,10 @@ def _colours(count: int) -> Tensor:
     return (torch.rand(count, 1, 1, 1) + 0.15 * torch.randn(count, 3, 1, 1)).clamp(0, 1)
 
 
-def clutter(count: int, size: torch.Size) -> Tensor:
+def clutter(count: int, size: torch.Size, busy_share: float = 0.75) -> Tensor:
     """Made-up backgrounds, from plain to busy: shapes under noise of several scales."""
     pictures = _colours(count).expand(-1, -1, *size)
-    busy = chance(0.75, count).bool()
+    busy = chance(busy_share, count).bool()
     for _ in range(6):
         pictures = torch.where(_rectangles(count, size, 0.02, 0.7) & busy, _colours(count), pictures)
     for cells, channels in ((4, 3), (12, 1), (40, 1)):
@@ -68,6 +68,30 @@ def complexion(count: int, size: torch.Size) -> Tensor:
     """Symmetric patches of darker, lighter or tinted skin, as shares to add: a stand-in for stubble and make-up."""
     field = _field(count, 1, 14, size) + 0.3 * _field(count, 3, 10, size)
     return (field + field.flip(3)) * uniform(0, 0.09, count, 1, 1, 1)
+
+
+def markings(eyes: Tensor, size: torch.Size) -> Tensor:
+    """Symmetric factors (n, 1, h, w) for fronts with their left eye at `eyes` (n, 2): spectacle frames and fine lines.
+
+    Drawn on a warp and on its target alike, they teach a generator to keep the details that it is given.
+    """
+    count = len(eyes)
+
+    def lot(low: float, high: float) -> Tensor:
+        return uniform(low, high, count, 1, 1, 1)
+
+    x = torch.arange(size[1]) - eyes[:, 0].view(-1, 1, 1, 1) + lot(-1, 3)
+    y = torch.arange(size[0])[:, None] - eyes[:, 1].view(-1, 1, 1, 1) - lot(0, 4)
+    wide, high, power = lot(13, 18), lot(8, 14), lot(2, 4)
+    rim = ((x / wide).abs() ** power + (y / high).abs() ** power) ** (1 / power) - 1
+    bar = torch.where((rim > 0) & (x > -30), y + high / 3, 99)
+    left = torch.arange(size[1]) < size[1] / 2
+    frames = (lot(0.7, 2.2) - torch.minimum(rim.abs() * high, bar.abs())).clamp(0, 1) * left * chance(0.15, count)
+    lines = (1 - _field(count, 1, 9, size).abs() * lot(6, 16)).clamp(min=0) * (_field(count, 1, 6, size) - 0.5).clamp(
+        0, 1
+    )
+    marks = frames * lot(-0.95, 0.3) + lines * lot(-0.5, 0.1) * chance(0.4, count)
+    return (1 + marks + marks.flip(3)).clamp(min=0.03)
 
 
 def occlude(pictures: Tensor, share: float) -> Tensor:

@@ -69,13 +69,13 @@ _PAPER = FrontalizerSettings(
     discriminator_channels=64,
     pool_size=50,
     warm_share=0.0,
-    losses=LossWeights(adversarial=1.0, cycle=10.0, keypoint=50.0, pixel=0.0, feature=0.0, texture=0.0),
+    losses=LossWeights(adversarial=1.0, cycle=10.0, keypoint=10.0, pixel=0.0, feature=0.0, texture=0.0),
     keypoint_source="fan",
     pairing=Pairing(register=False).plain(),
 )
 PRESETS = {
     "default": FrontalizerSettings(
-        steps=12000, batch_size=4, learning_rate=3e-3, muon=True, balance=0.9, validate_every=500, validation_photos=96
+        steps=7000, batch_size=4, learning_rate=3e-3, muon=True, balance=0.9, validate_every=500, validation_photos=96
     ),
     "paper": _PAPER,
     "cyclegan": replace(_PAPER, losses=replace(_PAPER.losses, keypoint=0.0)),

@@ -24,7 +24,7 @@ class Pairing:
     """Whether a side view's front is the same person's. Unpaired folders turn this off."""
     augment: bool = True
     """Vary the background, light, colour and sharpness."""
-    morph_share: float = 0.6
+    morph_share: float = 0.35
     """The share of the samples that take eyes, nose or mouth from a second person."""
     shape_noise_px: float = 2.0
     """Bend the warp and the front alike by up to about this much, which makes new people. Needs `register`."""

@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from alignment.boxes import PORTRAIT, pixel_grid, sample, true_box
+from alignment.keypoints import LEFT_EYE
 from alignment.warp import fill_hidden, hidden_side
 from ftgan.training import augment
 from ftgan.training.bending import bend
@@ -46,7 +47,8 @@ def make_pairs(loaded: Batch, pairing: Pairing) -> Batch:
         photos = augment.degrade(augment.relight(photos, 0.3), 0.15, 3)
     warp = sample(photos, sources, "bicubic")
     if pairing.augment:
-        marks = 1 + face * augment.complexion(count, _SIZE)
+        marks = (1 + augment.complexion(count, _SIZE)) * augment.markings(shapes[:, LEFT_EYE].mean(1), _SIZE)
+        marks = torch.lerp(torch.ones_like(marks), marks, face * (1 - backdrop))
         warp, front = warp * marks, front * marks
     pictures = torch.cat([PORTRAIT.crop(photos, boxes, "bicubic"), warp, front], 3)
     pictures = augment.recolour(pictures, 0.6) if pairing.augment else pictures.clamp(0, 1)

@@ -1,0 +1,87 @@
+"""The figures of docs/model-card.md that `ftgan benchmark` doesn't give.
+
+python -m scripts.measure_model DATA [val]
+"""
+
+import sys
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+from alignment.boxes import sample
+from alignment.canvas import to_tensor
+from ftgan import Frontalizer
+from ftgan.benchmark.protocols import enrol
+from ftgan.data.labels import PEOPLE_FILE, read_splits
+from ftgan.data.layouts import Photo
+from ftgan.data.tables import read_table
+from ftgan.images import load_image
+from ftgan.recognizers import load_recognizer
+from recognition.interface import Recognizer, stock_embedding
+
+
+def cheek_lightness(frontalizer: Frontalizer, picture: Image.Image) -> float:
+    """CIE L*, from 0 to 100, between the nose and the jaw: on the near cheek of a side view, else on both."""
+    face = next(frontalizer.locator(picture), None)
+    if face is None:
+        return np.nan
+    jaw = [3, 13] if abs(face.pose.yaw) < 15 else [13 if face.pose.yaw > 0 else 3]
+    points = torch.lerp(face.keypoints[jaw, None], face.keypoints[29], torch.linspace(0.3, 0.65, 12)[:, None])
+    rgb = sample(to_tensor(picture)[None], points[None]).mean((0, 2, 3)).numpy()
+    return float(116 * (((rgb + 0.055) / 1.055) ** 2.4 @ [0.2126, 0.7152, 0.0722]) ** (1 / 3) - 16)
+
+
+def distance(recognizer: Recognizer, a: Image.Image, b: Image.Image) -> float:
+    """Infinite if either face is missed."""
+    first, second = (stock_embedding(recognizer, picture) for picture in (a, b))
+    return np.inf if first is None or second is None else float(np.linalg.norm(first - second))
+
+
+def small_turns(frontalizer: Frontalizer, dlib: Recognizer, photos: Sequence[Photo]) -> None:
+    for name, chosen in (("level", [0]), ("tilted", [-30, -15, 15, 30])):
+        apart = []
+        for photo in photos:
+            if photo.dataset == "hpid" and 0 < abs(photo.yaw) <= 30 and photo.tilt in chosen:
+                image = load_image(photo.path)
+                faces = frontalizer(image)
+                apart.append(distance(dlib, image, faces[0].image) if faces else np.inf)
+        close, missed = (np.array(apart) < 0.45).mean(), np.isinf(apart).sum()
+        print(f"HPID 15° and 30°, {name}: {close:.0%} of {len(apart)} within 0.45 of the input; {missed} missed")
+
+
+def main(data: Path, split: str = "test") -> None:
+    frontalizer, splits = Frontalizer(), read_splits([data], None)
+    judges = [load_recognizer(name, torch.device("cpu")) for name in ("dlib", "facenet")]
+    small_turns(frontalizer, judges[0], splits[split])
+
+    london = [photo for photos in splits.values() for photo in photos if photo.dataset == "london"]
+    fronts = enrol(london)
+    galleries = [np.array([stock_embedding(j, load_image(p.path)) for p in fronts.values()]) for j in judges]
+    people = {f"{r.text('dataset')}/{r.text('person')}": r.cells for r in read_table(data / PEOPLE_FILE, ["person"])}
+    groups = defaultdict(list)
+    for photo in splits[split]:
+        if photo.dataset != "london" or photo.frontal:
+            continue
+        image, hits, changes = load_image(photo.path), [False, False], [np.nan, np.nan]
+        for face in frontalizer(image):
+            for i, (judge, gallery) in enumerate(zip(judges, galleries, strict=True)):
+                if (found := stock_embedding(judge, face.image)) is not None:
+                    hits[i] = list(fronts)[np.linalg.norm(gallery - found, axis=1).argmin()] == photo.person
+            made, real = (cheek_lightness(frontalizer, p) for p in (face.image, load_image(fronts[photo.person].path)))
+            changes = [made - cheek_lightness(frontalizer, image), made - real]
+        for column in ("ethnicity", "gender"):
+            groups[column, people[photo.person][column]].append((photo.person, *hits, *changes))
+    for (_, group), rows in sorted(groups.items()):
+        dlib, facenet, from_input, from_front = np.nanmean(np.array([row[1:] for row in rows], float), axis=0)
+        print(
+            f"{group}: {len({row[0] for row in rows})} people, {len(rows)} probes; rank-1 Dlib {dlib:.0%}, "
+            f"FaceNet {facenet:.0%}; L* {from_input:+.1f} from the input, {from_front:+.1f} from the real front"
+        )
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), *sys.argv[2:])
