@@ -40,5 +40,5 @@ class DivergedError(FtganError):
     def __init__(self, step: int) -> None:
         super().__init__(
             f"The loss or the weights are not finite at step {step}; the last checkpoint is unchanged. "
-            "Start a new run with a lower learning_rate."
+            "Start a new run with a lower learning_rate, and with --init RUN/so-far.safetensors if there is one."
         )

@@ -2,7 +2,7 @@ import pytest
 
 from ftgan import FtganError
 from ftgan.data.labels import read_splits
-from ftgan.data.layouts import read_photos
+from ftgan.data.layouts import Photo, read_photos
 
 CLEAN = "image,person,yaw\nx/a.jpg,Zoë,0\nb.jpg,007,-22.5\n"
 
@@ -94,7 +94,19 @@ def test_a_person_in_two_splits_is_refused(tmp_path):
 def test_a_list_cannot_hide_who_a_public_photo_shows(tmp_path):
     touch(tmp_path, "neutral_front/003_03.jpg")
     (tmp_path / "list.csv").write_text("image,person,yaw\nneutral_front/003_03.jpg,someone,0\n")
-    assert read_photos(tmp_path / "list.csv")[0].is_among({"london/003"})
+    assert read_photos(tmp_path / "list.csv")[0].is_among(frozenset({"london/003"}))
+
+
+def test_a_name_in_another_case_is_the_same_person(tmp_path):
+    assert Photo(tmp_path, "list", "Ann", 0).is_among(frozenset({"list/ann"}))
+    assert not Photo(tmp_path, "list", "Anna", 0).is_among(frozenset({"list/ann"}))
+
+
+def test_a_split_file_that_lists_nobody_is_refused(tmp_path):
+    touch(tmp_path, "neutral_front/001_03.jpg")
+    (tmp_path / "people.csv").write_text("dataset,person,split\nmine,001,test\n")
+    with pytest.raises(FtganError, match="lists nobody"):
+        read_splits([tmp_path], None)
 
 
 def test_the_real_sets_are_read_whole(data):

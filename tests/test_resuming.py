@@ -1,5 +1,6 @@
 """Nothing is lost: interrupted, killed and refused runs, and runs on two processes."""
 
+import math
 import os
 import shutil
 import signal
@@ -94,8 +95,8 @@ def test_a_run_killed_while_saving_ends_as_an_unbroken_one(train, config, datase
     options = *config("steps = 9\nwarm_share = 0.2\nvalidate_every = 2"), "--checkpoint-every", "1"
     train("frontalizer", *options, run="unbroken")
     command = "train", "frontalizer", dataset, "-o", tmp_path / "run", "--preset", "tiny", *options
-    # First in the checkpoint of step 6, with the pool full; then in the model, after the last four checkpoints.
-    for nth, step in (("6", "5"), ("5", "9")):
+    # Each step writes two files. First in the checkpoint of step 6, with the pool full; then in the final model.
+    for nth, step in (("11", "5"), ("9", "9")):
         assert subprocess.run([sys.executable, "-c", KILLED, nth, *command]).returncode == -signal.SIGKILL
         assert read_tensors(tmp_path / "run" / "checkpoint.safetensors", "checkpoint")[1]["step"] == step
         assert list((tmp_path / "run").glob("*.partial"))
@@ -125,9 +126,9 @@ def test_changed_settings_and_a_second_process_are_refused(train, config, tmp_pa
 def test_a_run_whose_photos_changed_is_refused(train, dataset, tmp_path):
     data = shutil.copytree(dataset, tmp_path / "data")
     train("aligner", data=data)
-    (data / "neutral_left_profile" / "001_01.jpg").write_bytes(b"")
+    shutil.copy(data / "neutral_left_profile" / "002_01.jpg", data / "neutral_left_profile" / "001_01.jpg")
     ran = train("aligner", data=data)
-    assert (ran.status, "photos were others" in ran.err) == (2, True)
+    assert (ran.status, "labels were others" in ran.err) == (2, True)
 
 
 def test_a_non_finite_loss_stops_the_run_and_keeps_the_checkpoint(train, config, tmp_path):
@@ -136,6 +137,14 @@ def test_a_non_finite_loss_stops_the_run_and_keeps_the_checkpoint(train, config,
     tensors, _ = read_tensors(tmp_path / "run" / "checkpoint.safetensors", "checkpoint")
     assert all(tensor.isfinite().all() for tensor in tensors.values())
     assert not (tmp_path / "run" / "model.safetensors").exists()
+
+
+def test_a_stopped_run_leaves_a_model_to_go_on_from(train, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("ftgan.training.trainer.rate_schedule", lambda step, steps: 1 if step < 2 else math.nan)
+        assert train("aligner", "--checkpoint-every", 1).status == 2
+    assert read_tensors(tmp_path / "run" / "checkpoint.safetensors", "checkpoint")[1]["step"] == "2"
+    assert train("aligner", "--init", tmp_path / "run" / "so-far.safetensors", run="next").status == 0
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")

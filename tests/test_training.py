@@ -17,7 +17,7 @@ from alignment.aligner import BoxAligner
 from alignment.face3d import Face3D
 from alignment.hourglass import Hourglass
 from ftgan.data.layouts import Photo
-from ftgan.model_files import load_model, read_tensors
+from ftgan.model_files import bundled_path, load_model, read_tensors
 from ftgan.networks import Generator
 from ftgan.training.aligner import AlignerTask
 from ftgan.training.frontalizer import FrontalizerTask
@@ -51,14 +51,18 @@ def test_a_run_leaves_curves_and_sample_grids(train, config, tmp_path):
     curves = EventAccumulator(str(tmp_path / "run" / "curves")).Reload()
     assert [event.step for event in curves.Scalars("loss/pixel")] == [1, 2, 3, 4]
     assert [event.step for event in curves.Scalars("loss/keypoint")] == [3, 4]
-    assert [event.step for event in curves.Scalars("validation/error")] == [2, 4]
-    assert sorted(path.name for path in (tmp_path / "run" / "samples").iterdir()) == ["0000002.png", "0000004.png"]
+    assert [event.step for event in curves.Scalars("validation/error")] == [2, 3, 4]
+    assert sorted(int(path.stem) for path in (tmp_path / "run" / "samples").iterdir()) == [2, 3, 4]
 
 
 @pytest.mark.parametrize(
     ("kind", "task", "errors", "best"),
-    [("aligner", AlignerTask, [3, 1, 2, 4], 2), ("frontalizer", FrontalizerTask, [1, 1, 2, 3], 3)],
-    ids=["the lowest", "but never from the warm start"],
+    [
+        ("aligner", AlignerTask, [3, 1, 2, 4], 2),
+        ("frontalizer", FrontalizerTask, [1, 1, 1.01, 3], 3),
+        ("frontalizer", FrontalizerTask, [2, 1, 2, 3], 2),
+    ],
+    ids=["the lowest", "not from the warm start by a hair", "but when it is clearly better"],
 )
 def test_the_model_is_the_best_on_val(train, config, tmp_path, monkeypatch, kind, task, errors, best):
     seen = []
@@ -120,6 +124,13 @@ def test_init_starts_from_a_model_and_remembers_its_people(train, config, tmp_pa
     first, second = (load_model(BoxAligner, tmp_path / run / "model.safetensors") for run in ("first", "run"))
     assert (second.digest, second.people) == (first.digest, {"london/001", "london/002"})
     assert json.loads((tmp_path / "run" / "settings.json").read_text())["init"] == first.digest
+
+
+def test_the_default_recipe_goes_on_from_the_bundled_model(train, config, tmp_path):
+    options = "--preset", "default", "--init", bundled_path(Generator), "--steps", 1
+    ran = train("frontalizer", *options, *config("batch_size = 1\nlosses = {feature = 0, texture = 0}"))
+    assert ran.status == 0, ran.err
+    assert load_model(Generator, tmp_path / "run" / "model.safetensors").people > load_model(Generator).people
 
 
 @pytest.mark.parametrize(("precision", "computes_in"), [("bf16", torch.bfloat16), ("fp32", torch.float32)])

@@ -8,6 +8,7 @@ import pytest
 from ftgan import Frontalizer
 from ftgan.model_files import load_model
 from ftgan.networks import Generator
+from ftgan.training.selection import select_photos
 
 SIDES = ("left_profile", "right_quarter")
 
@@ -61,11 +62,39 @@ def test_two_folders_of_any_name_and_order_are_unpaired(train, folder):
         ({"1.jpg": "a_front", "ann/2.jpg": "a_left_quarter"}, "1.jpg is in no person's folder"),
         ({"ann/1.jpg": "a_front", "bob/1.jpg": "b_left_quarter"}, "both a frontal photo and a side view"),
         ({"posed/1.jpg": "a_left_quarter", "frontal/1.jpg": "b_left_profile"}, "one folder of fronts"),
+        ({"train/ann/1.jpg": "a_front", "test/bob/1.jpg": "b_front"}, "(test, train) don't look like people"),
+        ({"Front/1.jpg": "a_front", "sides/1.jpg": "b_left_quarter"}, "don't look like people"),
+        ({"unzipped/ann/1.jpg": "a_front", "unzipped/bob/1.jpg": "b_left_quarter"}, "don't look like people"),
     ],
 )
 def test_data_that_cannot_train_is_explained(train, folder, files, says):
     ran = train("frontalizer", data=folder(files))
     assert (ran.status, says in ran.err) == (2, True)
+
+
+def test_ftgans_own_pictures_and_a_stray_public_name_change_nothing(ftgan, train, folder, tmp_path):
+    photos = folder({"val/1.jpg": "a_front", "val/2.jpg": "a_left_quarter", "val/person01146+0+0.jpg": "a_front"})
+    for _ in range(2):
+        ran = train("frontalizer", data=photos, run="photos/run")
+        assert (ran.status, "Training on 3 photos of 1 person" in ran.err) == (0, True), ran.err
+        ftgan("frontalize", photos / "val", "-o", photos / "fronts")
+
+
+def test_one_name_in_two_folders_is_refused(train, folder):
+    first, second = (folder({"001/1.jpg": "a_front", "002/1.jpg": "b_front"}, name) for name in ("first", "second"))
+    assert "the same person" in train("frontalizer", second, data=first).err
+
+
+def test_people_that_the_starting_model_knows_are_not_held_out(folder):
+    photos = folder({f"{name}/1.jpg": "a_front" for name in "abcdefghij"})
+    known = frozenset(f"list/{name}" for name in "ABCDEFGHI")
+    assert [photo.name for photo in select_photos([photos], None, None, 0.3, known).val] == ["j"]
+
+
+def test_labels_that_are_no_face_are_named(train, dataset, tmp_path):
+    labels = shutil.copytree(dataset, tmp_path / "data") / "landmarks68.csv"
+    labels.write_text(labels.read_text() + "neutral_front/001_03.jpg" + ",0" * 136 + "\n")
+    assert "001_03.jpg: its points" in train("aligner", data=tmp_path / "data").err
 
 
 def test_a_bad_photo_is_named_before_the_first_step(train, dataset, tmp_path):

@@ -27,8 +27,8 @@ from ftgan.training.task import Data
 from ftgan.training.trainer import Trainer
 
 _SIDE_VIEWS, _FRONTS = 48, 16
-# Enough for compiling, and for cuDNN to choose its kernels.
-_WARM_UP_STEPS = 3
+# On a GPU: enough for compiling, and to use up what the workers loaded meanwhile.
+_WARM_UP_STEPS = 40
 
 
 @dataclass(frozen=True)

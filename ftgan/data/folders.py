@@ -1,18 +1,30 @@
 """Training data without labels: a folder for each person, or two unpaired folders. Their yaws are unknown."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
 from ftgan.data.layouts import LISTED, Photo, read_photos, read_public
 from ftgan.errors import FtganError
+from ftgan.marks import is_marked
 from ftgan.sources import Entry, identity, walk
+from ftgan.terminal import counted, say
 
 UNPAIRED = "unpaired"
 """The dataset of unpaired photos. Their `name` is their folder's."""
 # Ours, and CycleGAN's.
 _DOMAINS = ({"posed", "frontal"}, {"traina", "trainb"})
+# Names of splits and views. One alone may be a person, such as Val.
+_PARTS = re.compile(
+    r"(train(ing)?|test(ing)?|val(id|idation)?|front(al)?|side|profile|posed|left|right|gallery|probe)[abs]?",
+    re.IGNORECASE,
+)
+_LAYOUTS = (
+    "Give the folder that holds a folder for each person; two unpaired folders, named posed and frontal; "
+    "or a CSV of image, person and yaw."
+)
 
 
 def read_training_photos(data: Sequence[Path]) -> list[Photo]:
@@ -25,18 +37,41 @@ def read_training_photos(data: Sequence[Path]) -> list[Photo]:
             for folder, name in zip(folders, names, strict=True)
             for entry in _photos(folder)
         ]
-    return [
-        photo
-        for source in data
-        for photo in ((read_public(source) or _read_people(source)) if source.is_dir() else read_photos(source))
-    ]
+    photos: list[Photo] = []
+    homes: dict[str, Path] = {}
+    for source in data:
+        found = _read_folder(source) if source.is_dir() else read_photos(source)
+        for name in {photo.name for photo in found if math.isnan(photo.yaw)}:
+            if (other := homes.setdefault(name, source.resolve())) != source.resolve():
+                raise FtganError(f"Is '{name}' in {source} the same person as in {other}? Merge or rename the folders.")
+        photos += found
+    return photos
 
 
 def _photos(folder: Path) -> list[Entry]:
-    entries = [entry for entry in walk([folder]) if entry.is_photo]
+    """Without what ftgan itself wrote there: frontalized pictures, and a run's sample grids."""
+    entries = [
+        entry
+        for entry in walk([folder])
+        if entry.is_photo and not is_marked(entry.path) and not _is_sample_grid(entry.path)
+    ]
     if not entries:
         raise FtganError(f"{folder} holds no photos.")
     return entries
+
+
+def _is_sample_grid(path: Path) -> bool:
+    return path.parent.name == "samples" and (path.parent.parent / "settings.json").exists()
+
+
+def _read_folder(folder: Path) -> list[Photo]:
+    entries = _photos(folder)
+    public = [photo for photo in read_public(folder) if not is_marked(photo.path)]
+    if 2 * len(public) < len(entries):
+        return _read_people(folder, entries)
+    if others := len(entries) - len(public):
+        say(f"Passed over in {folder}: {counted(others, 'picture')} outside the {public[0].dataset} layout.")
+    return public
 
 
 def _unpaired_folders(data: Sequence[Path]) -> list[Path]:
@@ -53,13 +88,15 @@ def _unpaired_folders(data: Sequence[Path]) -> list[Path]:
     return []
 
 
-def _read_people(folder: Path) -> list[Photo]:
-    entries = _photos(folder)
+def _read_people(folder: Path, entries: Sequence[Entry]) -> list[Photo]:
     if loose := [entry for entry in entries if len(entry.relative.parts) == 1]:
-        raise FtganError(
-            f"{loose[0].path} is in no person's folder. Give a folder that holds a folder for each person, "
-            "two unpaired folders (posed and frontal), or a CSV of image, person and yaw."
-        )
+        raise FtganError(f"{loose[0].path} is in no person's folder. {_LAYOUTS}")
+    names = sorted({entry.relative.parts[0] for entry in entries})
+    parts = [name for name in names if _PARTS.fullmatch(name)]
+    wrapper = len(names) == 1 and all(len(entry.relative.parts) > 2 for entry in entries)
+    if len(parts) > 1 or wrapper:
+        raise FtganError(f"The folders in {folder} ({', '.join(parts or names)}) don't look like people. {_LAYOUTS}")
+    say(f"People in {folder}: {', '.join(names[:4])}" + (f" and {len(names) - 4} more." if len(names) > 4 else "."))
     return [
         Photo(identity(entry.path), LISTED, unicodedata.normalize("NFC", entry.relative.parts[0]), math.nan)
         for entry in entries

@@ -39,8 +39,12 @@ def read_splits(
     files = [people] if people else beside(data, PEOPLE_FILE)
     splits = split_photos(photos, files)
     listed, names = sum(map(len, splits.values())), ", ".join(map(str, files))
-    if not listed and people:
-        raise FtganError(f"{people} lists nobody in the data, such as {photos[0].dataset}, {photos[0].name}.")
+    if not listed and files:
+        nobody = f"{names} lists nobody in the data, such as dataset {photos[0].dataset}, person {photos[0].name}."
+        # A file in the folder above may well belong to other data.
+        if people or any(file.parent != path.resolve().parent or path.is_file() for file in files for path in data):
+            raise FtganError(nobody)
+        say(f"{nobody} It is not used.")
     if not listed:
         return splits | {"train": photos}
     unlisted = len(photos) - listed

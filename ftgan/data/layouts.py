@@ -2,13 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
 from ftgan.data.tables import read_table
 from ftgan.errors import FtganError
+from ftgan.marks import is_marked
 
 T = TypeVar("T")
 
@@ -47,8 +49,18 @@ class Photo:
     def frontal(self) -> bool:
         return abs(self.yaw) < 5 and self.tilt == 0
 
-    def is_among(self, people: Container[str]) -> bool:
-        return any(name in people for name in self.names)
+    def is_among(self, people: frozenset[str]) -> bool:
+        return any(_plain_person(name) in _plain_people(people) for name in self.names)
+
+
+def _plain_person(person: str) -> str:
+    dataset, _, name = person.partition("/")
+    return f"{dataset}/{plain_name(name)}"
+
+
+@lru_cache(16)
+def _plain_people(people: frozenset[str]) -> set[str]:
+    return set(map(_plain_person, people))
 
 
 _HPID = re.compile(r"person(?:ne)?(\d\d)([12])\d\d([+-]\d+)([+-]\d+)\.(?:jpe?g|png)", re.IGNORECASE)
@@ -87,7 +99,9 @@ def read_photos(data: Path) -> list[Photo]:
 
 def read_public(folder: Path) -> list[Photo]:
     """The photos under a folder that are named as a public dataset names them."""
-    named = filter(None, map(_named, sorted(folder.resolve().rglob("*"))))
+    named = list(filter(None, map(_named, sorted(folder.resolve().rglob("*")))))
+    # Frontalized pictures keep their photos' names. They only count where there is nothing else.
+    named = [photo for photo in named if not is_marked(photo.path)] or named
     # HPID's Front/ repeats photos of the person folders.
     return [photo for photo in named if (photo.dataset, photo.path.parent.name.lower()) != ("hpid", "front")]
 

@@ -17,8 +17,6 @@ def uses_bf16(settings: Settings) -> bool:
 
 
 def make_accelerator(settings: Settings) -> Accelerator:
-    # Every step has the same shapes, so cuDNN's search for the fastest kernels pays.
-    torch.backends.cudnn.benchmark = True
     handlers = [
         # Accelerate fixes one precision for the whole process, so fp32 is bf16 with autocast turned off.
         AutocastKwargs(enabled=uses_bf16(settings)),

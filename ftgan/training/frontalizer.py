@@ -14,6 +14,7 @@ from ftgan.errors import FtganError
 from ftgan.model_files import channels_last, load_model
 from ftgan.networks import Generator
 from ftgan.recognizers import load_facenet
+from ftgan.terminal import counted, say
 from ftgan.training.discriminators import DiscriminatorObjective
 from ftgan.training.frontalizer_settings import FrontalizerSettings
 from ftgan.training.imagenet import load_imagenet
@@ -50,9 +51,10 @@ class FrontalizerTask(Task):
         posed = with_a_front(data.train, pairing.paired)
         if not posed:
             raise FtganError("Training needs people with both a frontal photo and a side view.")
+        if unused := sum(not photo.frontal for photo in data.train) - len(posed):
+            say(f"Left out: {counted(unused, 'side view')} without a front of the same person and sitting.")
         self.steps = settings.length(len(posed), data.processes)
-        warm_steps = round(settings.warm_share * self.steps)
-        self.first_candidate = warm_steps + 1 if warm_steps < self.steps else 0
+        self.warm_steps = warm_steps = round(settings.warm_share * self.steps)
         face3d = load_model(Face3D).network
         loader = PairLoader(data.store, data.train, pairing, face3d, guided)
         self.load = _Load(Sampler(posed, settings, data), loader, warm_steps)

@@ -1,11 +1,12 @@
 """ImageNet weights for the ResNet-18 trunk. Only training needs them."""
 
 from huggingface_hub import hf_hub_download
+from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from alignment.hourglass import ResNetTrunk
 from ftgan.downloads import model_folder
-from ftgan.errors import FtganError
+from ftgan.errors import FtganError, ModelFileError
 
 REPOSITORY = "timm/resnet18.a1_in1k"
 LOCAL_NAME = "resnet18.a1_in1k.safetensors"
@@ -14,10 +15,14 @@ LOCAL_NAME = "resnet18.a1_in1k.safetensors"
 def load_imagenet(trunk: ResNetTrunk) -> None:
     local = model_folder() / LOCAL_NAME
     try:
-        weights = load_file(local if local.exists() else hf_hub_download(REPOSITORY, "model.safetensors"))
+        path = local if local.exists() else hf_hub_download(REPOSITORY, "model.safetensors")
     except OSError as error:
         raise FtganError(
             f"Could not download https://huggingface.co/{REPOSITORY} ({type(error).__name__}). "
             f"Get its model.safetensors another way, and save it as {local}."
         ) from error
-    trunk.load_state_dict({name: weights[name] for name in trunk.state_dict()})
+    try:
+        weights = load_file(path)
+        trunk.load_state_dict({name: weights[name] for name in trunk.state_dict()})
+    except (SafetensorError, KeyError, RuntimeError):
+        raise ModelFileError(f"{path} is damaged, or holds other weights. Delete it to download it again.") from None

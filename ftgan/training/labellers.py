@@ -8,6 +8,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from alignment.boxes import true_box
 from ftgan.data.labels import KEYPOINTS_FILE, beside, read_keypoints
 from ftgan.data.layouts import Photo
 from ftgan.errors import FtganError, NoFaceError
@@ -42,7 +43,10 @@ class FileLabels:
         return labelled
 
     def __call__(self, photo: Photo, image: Image.Image) -> Tensor:
-        return self.keypoints[photo.path]
+        points = self.keypoints[photo.path]
+        if not 4 < true_box(points[None])[0, 2] < 4 * max(image.size):
+            raise NoFaceError(f"{photo.path}: its points in {KEYPOINTS_FILE} are not a face's, in pixels")
+        return points
 
 
 class PredictedLabels:

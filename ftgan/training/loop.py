@@ -1,6 +1,7 @@
 """The one training loop: steps, with the checkpoints, curves and validation around them."""
 
 import copy
+from collections.abc import Callable
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
@@ -14,7 +15,14 @@ from alignment.canvas import to_picture
 from ftgan.files import replacing
 from ftgan.terminal import progress, say
 from ftgan.training.checkpoints import CHECKPOINT, restore_checkpoint, save_checkpoint
+from ftgan.training.task import Task
 from ftgan.training.trainer import Trainer
+
+SO_FAR = "so-far.safetensors"
+# A model from a warm start has not met the whole objective, so it must be clearly better to be chosen.
+WARM_HANDICAP = 1.03
+# However short the last stage is, it is validated about this often.
+_LAST_STAGE_VALIDATIONS = 4
 
 
 class _Best(nn.Module):
@@ -36,7 +44,9 @@ class _Best(nn.Module):
             self.step.fill_(step)
 
 
-def run_loop(trainer: Trainer, run: Path, checkpoint_every: int, workers: int) -> nn.Module:
+def run_loop(
+    trainer: Trainer, run: Path, checkpoint_every: int, workers: int, save: Callable[[Path, nn.Module], None]
+) -> nn.Module:
     """Start or resume, and return the averaged network: the best on val, or else the last."""
     task, writes = trainer.task, trainer.accelerator.is_main_process
     best = _Best(trainer.average)
@@ -53,15 +63,22 @@ def run_loop(trainer: Trainer, run: Path, checkpoint_every: int, workers: int) -
             step = trainer.step
             for name, value in values.items():
                 curves.add_scalar(name, value, step)
-            if step % trainer.settings.validate_every == 0 or step == task.steps:
+            if _validation_due(step, task, trainer.settings.validate_every):
                 _validate(trainer, best, run, curves)
             if step % checkpoint_every == 0 or step == task.steps:
                 curves.flush()
                 save_checkpoint(run, step, state, optimizers)
+                save(run / SO_FAR, best.network if best.step else trainer.average)
     if not best.step:
         return trainer.average
-    say(f"The best on val is step {int(best.step)}, with an error of {float(best.error):.4f}.")
+    say(f"The best on val is step {int(best.step)}.")
     return best.network
+
+
+def _validation_due(step: int, task: Task, every: int) -> bool:
+    if step > task.warm_steps > 0:
+        return (task.steps - step) % min(every, -(-(task.steps - task.warm_steps) // _LAST_STAGE_VALIDATIONS)) == 0
+    return step % every == 0 or step == task.steps
 
 
 def _validate(trainer: Trainer, best: _Best, run: Path, curves: SummaryWriter) -> None:
@@ -76,5 +93,5 @@ def _validate(trainer: Trainer, best: _Best, run: Path, curves: SummaryWriter) -
     if task.validates:
         say(f"Step {step}: validation error {error:.4f}")
         curves.add_scalar("validation/error", error, step)
-        if step >= task.first_candidate:
-            best.offer(trainer.average, error, step)
+        warm = step <= task.warm_steps < task.steps
+        best.offer(trainer.average, error * WARM_HANDICAP if warm else error, step)

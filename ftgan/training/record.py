@@ -11,16 +11,21 @@ from ftgan.errors import FtganError
 from ftgan.files import replacing
 from ftgan.model_files import FORMAT_VERSION
 from ftgan.training.checkpoints import CHECKPOINT
+from ftgan.training.labellers import FileLabels, Labeller
 
 MODEL = "model.safetensors"
 RECORD = "settings.json"
 
 
-def photos_digest(*splits: Sequence[Photo]) -> str:
+def photos_digest(labeller: Labeller, *splits: Sequence[Photo]) -> str:
+    """Changes with the photos and their labels, but not when they are copied elsewhere."""
     digest = hashlib.sha256()
     for number, photos in enumerate(splits):
         for photo in photos:
-            digest.update(f"{number} {photo.person} {photo.path.name} {photo.frontal}\n".encode(errors="replace"))
+            facts = number, photo.person, photo.path.name, photo.path.stat().st_size, photo.frontal
+            digest.update(ascii(facts).encode())
+            if isinstance(labeller, FileLabels):
+                digest.update(labeller.keypoints[photo.path].numpy().tobytes())
     return digest.hexdigest()[:16]
 
 
@@ -55,4 +60,4 @@ def _changes(saved: Mapping[str, Any], wanted: Mapping[str, Any], prefix: str = 
         if isinstance(value, Mapping) and isinstance(old, Mapping):
             yield from _changes(old, value, f"{prefix}{key}.")
         elif old != value:
-            yield "the usable photos were others" if key == "photos" else f"{prefix}{key} was {old}"
+            yield "the photos or their labels were others" if key == "photos" else f"{prefix}{key} was {old}"

@@ -4,6 +4,7 @@ import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -93,7 +94,8 @@ def train(job: Job, settings: Settings | face3d.Face3DSettings) -> None:
     writes = accelerator.is_main_process
     if not writes:
         be_quiet()
-    chosen = select_photos(job.data, job.people, job.protocol, settings.val_share)
+    known = start.people if start else frozenset()
+    chosen = select_photos(job.data, job.people, job.protocol, settings.val_share, known)
     if isinstance(settings, FrontalizerSettings):
         labeller: Labeller = PredictedLabels(accelerator.device)
         settings = settings.unpaired() if chosen.unpaired or not settings.pairing.paired else settings
@@ -109,15 +111,17 @@ def train(job: Job, settings: Settings | face3d.Face3DSettings) -> None:
             store = stack.enter_context(closing(CropStore(job.run / "crops.sqlite")))
             data = prepare(chosen, store, labeller, accelerator)
             if writes:
-                save_record(job.run, record | {"photos": photos_digest(data.train, data.val)})
+                save_record(job.run, record | {"photos": photos_digest(labeller, data.train, data.val)})
             torch.manual_seed(settings.seed)
             task = task_type(settings, data, start.network.requires_grad_() if start else None)
         if not task.validates:
             say("There is no val photo to score on, so the model will be the last step's.")
         workers = default_workers(accelerator.device) if job.workers is None else job.workers
-        network = run_loop(Trainer(task, settings, accelerator), job.run, job.checkpoint_every, workers)
+        save = partial(_save, people=_names(data.train) | known)
+        network = run_loop(Trainer(task, settings, accelerator), job.run, job.checkpoint_every, workers, save)
         if writes:
-            _finish(job.run, network, _names(data.train) | (start.people if start else set()))
+            save(job.run / MODEL, network)
+            print(f"The model is {job.run / MODEL}")
     accelerator.end_training()
 
 
@@ -133,7 +137,9 @@ def prepare(chosen: Selection, store: CropStore, labeller: Labeller, accelerator
         train, val = sort_unpaired(train), []
     else:
         people = len({photo.person for photo in train})
-        say(f"Training on {len(train)} photos of {people} people; {len(val)} val photos.")
+        say(
+            f"Training on {len(train)} photos of {people} {'person' if people == 1 else 'people'}; {len(val)} val photos."
+        )
     return Data(store, train, val, accelerator.device, accelerator.process_index, accelerator.num_processes)
 
 
@@ -143,14 +149,14 @@ def _solve_face3d(job: Job, settings: face3d.Face3DSettings) -> None:
     labelled = FileLabels(job.data)
     photos = labelled.covered(select_photos(job.data, job.people, job.protocol, 0).train)
     with sole_writer(job.run):
-        save_record(job.run, {"kind": job.kind, **asdict(settings), "photos": photos_digest(photos)})
-        _finish(job.run, face3d.fit_face3d(settings, photos, labelled.keypoints), _names(photos))
+        save_record(job.run, {"kind": job.kind, **asdict(settings), "photos": photos_digest(labelled, photos)})
+        _save(job.run / MODEL, face3d.fit_face3d(settings, photos, labelled.keypoints), _names(photos))
+    print(f"The model is {job.run / MODEL}")
 
 
-def _finish(run: Path, network: nn.Module, people: set[str]) -> None:
+def _save(path: Path, network: nn.Module, people: set[str]) -> None:
     datasets = {person.split("/")[0] for person in people}
-    save_model(run / MODEL, network, people, " ".join(text for name, text in CREDITS.items() if name in datasets))
-    print(f"The model is {run / MODEL}")
+    save_model(path, network, people, " ".join(text for name, text in CREDITS.items() if name in datasets))
 
 
 def _names(photos: Sequence[Photo]) -> set[str]:

@@ -33,8 +33,17 @@ class Selection:
         return any(photo.dataset == UNPAIRED for photo in self.train)
 
 
-def select_photos(data: Sequence[Path], people: Path | None, protocol: str | None, val_share: float) -> Selection:
-    """By a benchmark protocol, else by the people's splits, else with `val_share` of the people held out."""
+def select_photos(
+    data: Sequence[Path],
+    people: Path | None,
+    protocol: str | None,
+    val_share: float,
+    known: frozenset[str] = frozenset(),
+) -> Selection:
+    """By a benchmark protocol, else by the people's splits, else with `val_share` of the people held out.
+
+    The `known` people, whom the starting model was trained on, never validate.
+    """
     if protocol:
         if people:
             raise FtganError("A protocol makes its own split, so --people has no meaning with --protocol.")
@@ -43,11 +52,12 @@ def select_photos(data: Sequence[Path], people: Path | None, protocol: str | Non
     splits = read_splits(data, people, photos)
     if not splits["train"]:
         raise FtganError("Nobody in the data is in the train split.")
-    chosen = Selection(splits["train"], splits["val"])
-    if chosen.val or splits["test"] or people or chosen.unpaired:
+    chosen = Selection(splits["train"], [photo for photo in splits["val"] if not photo.is_among(known)])
+    if splits["val"] or splits["test"] or people or chosen.unpaired:
         return chosen
     names = sorted({photo.person for photo in chosen.train})
-    held = set(random.Random(0).sample(names, min(round(val_share * len(names)), len(names) - 1)))
+    unseen = sorted({*names} - {photo.person for photo in chosen.train if photo.is_among(known)})
+    held = set(random.Random(0).sample(unseen, min(round(val_share * len(names)), len(names) - 1, len(unseen))))
     if held:
         say(f"Holding out {len(held)} of {len(names)} people for validation.")
     return Selection(*([photo for photo in chosen.train if (photo.person in held) == side] for side in (False, True)))

@@ -95,8 +95,8 @@ class Task(ABC):
     steps: int
     validates: bool
     """Whether there are val photos that it can use."""
-    first_candidate = 0
-    """No earlier step can be chosen as the best."""
+    warm_steps = 0
+    """How many of the steps train on a part of the objective only."""
 
     @abstractmethod
     def augment(self, loaded: Batch) -> Batch:

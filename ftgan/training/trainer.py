@@ -8,7 +8,7 @@ import torch
 from accelerate import Accelerator
 from torch import Tensor, nn
 
-from ftgan.errors import DivergedError
+from ftgan.errors import DivergedError, FtganError
 from ftgan.model_files import channels_last
 from ftgan.training.optimizers import make_optimizers
 from ftgan.training.sampling import reseed, stream
@@ -26,6 +26,8 @@ class Trainer:
     def __init__(self, task: Task, settings: Settings, accelerator: Accelerator) -> None:
         self.task, self.settings, self.accelerator = task, settings, accelerator
         self.step = 0
+        # From here on every step has the same shapes, so cuDNN's search for the fastest kernels pays.
+        torch.backends.cudnn.benchmark = True
         self.objectives = nn.ModuleList(task.objectives).to(accelerator.device).train()
         if settings.channels_last:
             channels_last(self.objectives)
@@ -41,7 +43,10 @@ class Trainer:
         seeds = self.settings.seed, self.accelerator.process_index
         for loaded in stream(self.task.load, range(self.step, self.task.steps), (*seeds, _LOADING), workers):
             reseed(*seeds, _TRAINING, self.step)
-            yield self._advance(loaded)
+            try:
+                yield self._advance(loaded)
+            except torch.OutOfMemoryError:
+                raise FtganError("The GPU is out of memory. Free it, or set a lower batch_size.") from None
 
     def _advance(self, loaded: Batch) -> dict[str, float]:
         settings, accelerator, device = self.settings, self.accelerator, self.accelerator.device
