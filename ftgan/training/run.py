@@ -136,10 +136,9 @@ def prepare(chosen: Selection, store: CropStore, labeller: Labeller, accelerator
     if chosen.unpaired:
         train, val = sort_unpaired(train), []
     else:
-        people = len({photo.person for photo in train})
-        say(
-            f"Training on {len(train)} photos of {people} {'person' if people == 1 else 'people'}; {len(val)} val photos."
-        )
+        count = len({photo.person for photo in train})
+        people = "1 person" if count == 1 else f"{count} people"
+        say(f"Training on {len(train)} photos of {people}; {len(val)} val photos.")
     return Data(store, train, val, accelerator.device, accelerator.process_index, accelerator.num_processes)
 
 
