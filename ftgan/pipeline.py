@@ -12,7 +12,7 @@ from torch import Tensor
 
 from alignment.boxes import PORTRAIT, sample
 from alignment.canvas import to_picture
-from alignment.warp import fill_hidden, hidden_side
+from alignment.warp import MIRROR_DEGREES, fill_hidden, hidden_side
 from ftgan.errors import FtganError
 from ftgan.images import ImageSource, load_image
 from ftgan.locator import Located, Locator, choose_device
@@ -25,8 +25,8 @@ METHODS = ("gan", "warp", "align")
 NEAR_FRONTAL_DEGREES = 15
 # From there the face is turned, then its hidden side is filled, then a guided generator takes over. Each comes in
 # over a range of yaws, so that nothing jumps.
-TURN_DEGREES = (NEAR_FRONTAL_DEGREES, 25)
-FILL_DEGREES = (24, 27)
+TURN_DEGREES = (NEAR_FRONTAL_DEGREES, 22)
+FILL_DEGREES = (18, 21)
 PAINT_DEGREES = (26, 40)
 
 
@@ -96,7 +96,9 @@ class Frontalizer:
         yaw, yaws = face.pose.yaw, crop.new_tensor([face.pose.yaw])
         turn, fill, paint = (_ramp(yaw, degrees) for degrees in (TURN_DEGREES, FILL_DEGREES, PAINT_DEGREES))
         sources = torch.lerp(crop_sources, face.mesh.to_front()[None].to(crop.device), turn)
-        warp, hidden = sample(face.canvas, sources, "bicubic").clamp(0, 1), fill * hidden_side(sources, yaws)
+        warp = sample(face.canvas, sources, "bicubic").clamp(0, 1)
+        # Turned all the way, a real far cheek looks swollen, so the whole far half is mirrored by then.
+        hidden = fill * hidden_side(sources, yaws.sign() * yaws.abs().clamp(min=MIRROR_DEGREES[1]))
         if self.method == "gan" and not self._generator.architecture.guided:
             return self._generator(crop, warp, hidden, yaws)
         if self.method == "gan" and paint:

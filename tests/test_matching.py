@@ -182,6 +182,13 @@ def test_frontalizing_is_chosen_only_where_it_helps_unseen_people():
     assert not any(choose_shares(made_up_samples(8, 0.1, unseen_people=5)).values())
 
 
+def test_a_gain_for_two_people_could_be_chance():
+    samples = made_up_samples(0.1, 0.1)
+    unlucky = np.isin(samples.person, np.unique(samples.person[samples.unseen])[:2]) & samples.at("profile")
+    spoiled = replace(samples, original=np.where(unlucky[:, None], -samples.original, samples.original))
+    assert not any(choose_shares(spoiled).values())
+
+
 def test_trained_on_people_count_for_originals_only():
     samples, shares = made_up_samples(8, 0.1), {**dict.fromkeys(POSES, 0), "profile": 1}
     pairs = fit_pairs(samples, shares, np.inf)

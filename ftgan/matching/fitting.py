@@ -10,8 +10,9 @@ from recognition.metrics import rank_one
 from recognition.search import distances
 from recognition.thresholds import FEWEST_PEOPLE, Threshold, fit_threshold, observed_limit
 
-# Frontalizing must gain this much rank-1 to be used: less could be chance.
-LEAST_GAIN = 0.05
+# Frontalizing must gain this much rank-1 to be used, and this many standard errors over people. A calibration makes
+# six such comparisons on few people, so less could be chance.
+LEAST_GAIN, LEAST_STANDARD_ERRORS = 0.05, 2.5
 
 
 @dataclass(frozen=True)
@@ -44,13 +45,18 @@ def choose_shares(samples: Samples) -> dict[str, float]:
         if len(set(samples.person[probes])) < FEWEST_PEOPLE:
             continue
         same = samples.person[probes, None] == samples.person[gallery]
-        rank = {
-            share: rank_one(distances(samples.blend(probes, share), samples.original[gallery]), same).mean()
+        hits = {
+            share: rank_one(distances(samples.blend(probes, share), samples.original[gallery]), same).astype(float)
             for share in (0.0, 0.5, 1.0)
         }
-        best = max(rank, key=lambda share: rank[share])
-        shares[pose] = best if rank[best] >= rank[0] + LEAST_GAIN else 0.0
+        helping = [share for share in hits if _clear_gain(hits[share] - hits[0], samples.person[probes])]
+        shares[pose] = max(helping, key=lambda share: hits[share].mean(), default=0.0)
     return shares
+
+
+def _clear_gain(gains: np.ndarray, person: np.ndarray) -> bool:
+    each = np.array([gains[person == name].mean() for name in np.unique(person)])
+    return each.mean() >= max(LEAST_GAIN, LEAST_STANDARD_ERRORS * each.std(ddof=1) / len(each) ** 0.5)
 
 
 def fit_pairs(samples: Samples, shares: dict[str, float], loosest: float) -> dict[str, PosePair]:
