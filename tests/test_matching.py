@@ -198,6 +198,15 @@ def test_trained_on_people_count_for_originals_only():
     assert fit_pairs(spoiled, shares, np.inf) == pairs
 
 
+def test_strangers_who_come_out_like_the_training_people_get_a_tighter_threshold():
+    samples, shares = made_up_samples(8, 0.1), {**dict.fromkeys(POSES, 0), "profile": 1}
+    learnt = samples.original[~samples.unseen & samples.at("frontal")][0]
+    drifted = replace(samples, frontalized=0.2 * samples.frontalized + 0.8 * learnt)
+    limit = fit_pairs(drifted, shares, np.inf)["frontal / profile"].distance
+    apart = np.linalg.norm(drifted.frontalized[samples.unseen & samples.at("profile")] - learnt, axis=1)
+    assert (apart < limit).mean() < 0.1
+
+
 def test_faces_that_come_out_alike_get_a_tighter_threshold():
     samples = made_up_samples(8, 0.1)
     alike = replace(samples, frontalized=samples.frontalized / 3)

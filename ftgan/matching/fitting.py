@@ -97,6 +97,13 @@ class _Comparison:
         # Strangers who look the same way are more alike than those who look opposite ways.
         one_way = (samples.yaw[rows, None] * samples.yaw[columns] >= 0) | (a == "frontal")
         self.impostors = [apart[group] for group in (~same & one_way, ~same & ~one_way) if group.any()]
+        # A frontalized stranger drifts towards the people that the frontalizer learnt from, who may be in a gallery.
+        for made, real in ((a, b), (b, a)):
+            strangers = np.flatnonzero(samples.at(made) & allowed)
+            known = samples.at(real) & (samples.dataset == dataset) & ~samples.unseen
+            if shares[made] and not shares[real] and len(strangers) and known.any():
+                apart = distances(samples.blend(strangers, shares[made]), samples.original[known])
+                self.impostors.append(apart.ravel())
 
     def threshold(self) -> Threshold | None:
         if self.people < FEWEST_PEOPLE:
