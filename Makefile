@@ -10,7 +10,7 @@ demo: $(VENV)/.installed
 	$(BIN)/ftgan frontalize "$(patsubst ~/%,$(HOME)/%,$(PHOTOS))" -o "$(OUT)" --sheet
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -32,11 +32,11 @@ def test_methods_differ_on_a_side_view_and_agree_on_a_front(frontalizer):
 def test_nothing_jumps_where_aligning_gives_way_to_synthesis(frontalizer, monkeypatch):
     face = next(frontalizer.locator(load_image(DEMO / "a_left_quarter.jpg")))
     pictures = []
-    for yaw in np.arange(13.5, 42):
+    for yaw in np.arange(14.1, 41, 0.25):
         monkeypatch.setattr(Pose, "yaw", float(yaw))
         pictures.append(np.array(frontalizer.render(face).image, float))
     steps = np.abs(np.diff(pictures, axis=0)).mean((1, 2, 3))
-    assert steps.max() < np.abs(pictures[-1] - pictures[0]).mean() / 3
+    assert steps.max() < np.abs(pictures[-1] - pictures[0]).mean() / 8
 
 
 def test_paths_pictures_and_arrays_agree(frontalizer):
