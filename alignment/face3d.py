@@ -47,6 +47,12 @@ class Pose:
         return float(torch.atan2(-depth[0], depth[2]).rad2deg())
 
     @property
+    def upright(self) -> Tensor:
+        """(2, 2): its columns are the head's right and down in the picture, of unit length."""
+        down = F.normalize(self.rotation[:2, 1], dim=0)
+        return torch.stack([down.flip(0) * torch.tensor([1, -1]), down], 1)
+
+    @property
     def box(self) -> Tensor:
         """A box (1, 4) that is centred on the head and upright with it, at any yaw."""
         down = self.rotation[:2, 1]
@@ -93,9 +99,7 @@ class Face3D(nn.Module):
 
     def features(self, keypoints: Tensor, pose: Pose) -> Tensor:
         """(FEATURES,): a constant, what the fit leaves unexplained, the fitted shape, and the turn."""
-        down = F.normalize(pose.rotation[:2, 1], dim=0)
-        upright = torch.stack([down.flip(0) * torch.tensor([1, -1]), down], 1)
-        residual = (keypoints - pose.project(pose.shape)) / pose.scale @ upright
+        residual = (keypoints - pose.project(pose.shape)) / pose.scale @ pose.upright
         if pose.yaw < 0:
             residual = layout.mirror(residual, 1)
         turn = pose.rotation[2, :1].abs()

@@ -82,8 +82,7 @@ def _slide_to_outline(keypoints: Tensor, pose: Pose) -> Tensor:
     across = jaw[:, 0].abs() * math.cos(turn)
     deep = (jaw[:, 2] - jaw[:, 2].min()) * math.sin(turn)
     slide = (torch.hypot(across, deep) - across) * jaw[:, 0].sign() * (jaw[:, 0] * turn < 0)
-    sideways = F.normalize(pose.rotation[:2, 1].flip(0) * torch.tensor([1, -1]), dim=0)
-    return torch.cat([keypoints[JAW] + pose.scale * slide[:, None] * sideways, keypoints[JAW.stop :]])
+    return torch.cat([keypoints[JAW] + pose.scale * slide[:, None] * pose.upright[:, 0], keypoints[JAW.stop :]])
 
 
 def piecewise_affine(points: Tensor, targets: Tensor, frame: Frame = PORTRAIT) -> Tensor:

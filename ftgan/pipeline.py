@@ -94,13 +94,14 @@ class Frontalizer:
 
     def _synthesize(self, face: Located, crop: Tensor, crop_sources: Tensor) -> Tensor:
         yaw, yaws = face.pose.yaw, crop.new_tensor([face.pose.yaw])
+        if self.method == "gan" and not self._generator.architecture.guided:
+            # It reads the crop alone, so no warp is made for it.
+            return self._generator(crop, crop, torch.zeros_like(crop[:, :1]), yaws)
         turn, fill, paint = (_ramp(yaw, degrees) for degrees in (TURN_DEGREES, FILL_DEGREES, PAINT_DEGREES))
         sources = torch.lerp(crop_sources, face.mesh.to_front()[None].to(crop.device), turn)
         warp = sample(face.canvas, sources, "bicubic").clamp(0, 1)
         # Turned all the way, a real far cheek looks swollen, so the whole far half is mirrored by then.
         hidden = fill * hidden_side(sources, yaws.sign() * yaws.abs().clamp(min=MIRROR_DEGREES[1]))
-        if self.method == "gan" and not self._generator.architecture.guided:
-            return self._generator(crop, warp, hidden, yaws)
         if self.method == "gan" and paint:
             return torch.lerp(fill_hidden(warp, hidden), self._generator(crop, warp, hidden, yaws), paint)
         return fill_hidden(warp, hidden)

@@ -1,15 +1,15 @@
 """Running the recognition benchmark, from a dataset to results.csv and report.html."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, fields
-from functools import partial
 from pathlib import Path
 
 from ftgan import spreadsheets
-from ftgan.benchmark import ordinary, report
+from ftgan.benchmark import report
 from ftgan.benchmark.contestants import Contestant, MatcherContestant
 from ftgan.benchmark.methods import Frontalized, Method, OtherTool, Probe
+from ftgan.benchmark.ordinary import DESCRIPTION as ORDINARY
 from ftgan.benchmark.protocols import DESCRIPTIONS, Trial, plan_trial
 from ftgan.benchmark.scores import TRAINED_MARK, Result, Score, score
 from ftgan.benchmark.tables import text_tables
@@ -73,9 +73,8 @@ def run_benchmark(plan: Plan, out: Path, device: str | None = None) -> Outcome:
 
     with sole_writer(out), closing(EmbeddingCache(out / "embeddings.sqlite")) as cache:
         unread: set[str] = set()
-        probe = partial(Probe, locator=locator, ordinary=plan.ordinary)
-        gallery = _embed(contestants, trial.gallery, True, partial(Probe, locator=locator), cache, unread)
-        probes = _embed(contestants, trial.probes, False, probe, cache, unread)
+        gallery = _embed(contestants, trial.gallery, True, locator, cache, unread)
+        probes = _embed(contestants, trial.probes, False, locator, cache, unread, plan.ordinary)
         results = [
             Result(contestant.recognizer.name, label(contestant), contestant.compare(*sides))
             for contestant, *sides in zip(contestants, probes, gallery, strict=True)
@@ -89,7 +88,7 @@ def run_benchmark(plan: Plan, out: Path, device: str | None = None) -> Outcome:
         description = (
             f"{len(trial.probes)} probes of {len({photo.person for photo in trial.probes})} people, against one front "
             f"of each of {len(trial.gallery)}. Protocol {plan.protocol}: {DESCRIPTIONS[plan.protocol]}"
-        ) + f" {ordinary.DESCRIPTION}" * plan.ordinary
+        ) + f" {ORDINARY}" * plan.ordinary
         page = report.Report(trial, results, {label(method): method for method in methods}, locator, plan.ordinary)
         page.write(out / "report.html", scores, description)
     return Outcome(description, scores, len(unread), out)
@@ -147,14 +146,15 @@ def _embed(
     contestants: Sequence[Contestant],
     photos: Sequence[Photo],
     in_gallery: bool,
-    open_photo: Callable[[Path], Probe],
+    locator: Locator,
     cache: EmbeddingCache,
     unread: set[str],
+    ordinary: bool = False,
 ) -> list[list[Arrays]]:
     """For each contestant, what it makes of each photo. Unreadable files are named, added to `unread`, and fail."""
     embedded: list[list[Arrays]] = [[] for _ in contestants]
     for photo in progress(photos, "Gallery" if in_gallery else "Probes", len(photos)):
-        probe = open_photo(photo.path)
+        probe = Probe(photo.path, locator, ordinary)
         for contestant, found in zip(contestants, embedded, strict=True):
             try:
                 found.append(contestant.embed(probe, cache, in_gallery))

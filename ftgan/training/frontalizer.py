@@ -63,7 +63,7 @@ class FrontalizerTask(Task):
         shown = data.val if self.validates else data.train
         self._val_loader = PairLoader(data.store, shown, pairing.plain(), face3d, guided)
         most = settings.validation_photos if self.validates else min(settings.validation_photos, _SAMPLES_SHOWN)
-        self._val_indices = spread(range(len(with_a_front(shown, pairing.paired))), most)
+        self._val_indices = spread(range(len(self._val_loader)), most)
 
         self.network = start or Generator(settings.network)
         reverse = Generator(replace(settings.network, channels=settings.reverse_channels or settings.network.channels))

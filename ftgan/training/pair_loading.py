@@ -69,6 +69,9 @@ class PairLoader:
         self._donors = [donors[view] for view in views]
         self._other_light = np.array([pairing.paired and not photo.sitting for photo in posed])
 
+    def __len__(self) -> int:
+        return len(self._rows)
+
     def __call__(self, indices: Sequence[int], reverse: bool) -> Batch:
         """Canvases and keypoints of `posed` and `frontal`, and of `donor_posed` and `donor_frontal` for the first few.
 
