@@ -9,9 +9,6 @@ from torch import Tensor, nn
 
 from alignment.boxes import Frame, invert, move, shrink_boxes
 
-# A canvas is about four times as fine as the retina.
-CANVAS_SHRINK = 4
-
 
 @dataclass(frozen=True)
 class Misalignment:
@@ -93,12 +90,15 @@ class Stage(nn.Module):
         self.register_buffer("limits", misalignment.limits(), persistent=False)
 
     def forward(self, crops: Tensor) -> Tensor:
-        """Crops (n, 3, 56, 46) to (n, 4), each about −1..1."""
+        """Grey or RGB crops (n, c, 56, 46) to (n, 4), each about −1..1."""
         return self.network(crops.mean(1, keepdim=True) * 2 - 1)
 
 
 class BoxAligner(nn.Module):
     """A coarse network and then a fine one, each applied in small repeated corrections."""
+
+    # A canvas is about four times as fine as the retina.
+    CANVAS_SHRINK = 4
 
     def __init__(self, architecture: AlignerArchitecture) -> None:
         super().__init__()
@@ -108,13 +108,13 @@ class BoxAligner(nn.Module):
         self.fine = Stage(architecture.channels, architecture.fine)
 
     @torch.no_grad()
-    def forward(self, canvases: Tensor, boxes: Tensor) -> Tensor:
-        """Correct one box (n, 4) on each canvas."""
-        small = F.avg_pool2d(canvases, CANVAS_SHRINK)
+    def forward(self, small: Tensor, boxes: Tensor) -> Tensor:
+        """Correct one box (n, 4) on each canvas. `small` are the canvases, reduced by CANVAS_SHRINK."""
+        small = small.mean(1, keepdim=True)
         for stage in (self.coarse, self.fine):
             best, smallest = boxes, torch.full_like(boxes[:, :1], math.inf)
             for _ in range(self.architecture.iterations):
-                estimate = stage(self.frame.crop(small, shrink_boxes(boxes, CANVAS_SHRINK)))
+                estimate = stage(self.frame.crop(small, shrink_boxes(boxes, self.CANVAS_SHRINK)))
                 size = estimate.norm(dim=1, keepdim=True)
                 # The corrections can oscillate, so the result is the box that seemed least misaligned.
                 best, smallest = torch.where(size < smallest, boxes, best), torch.minimum(size, smallest)

@@ -1,44 +1,91 @@
-"""Finding faces with MTCNN. Only its boxes are used: its five points are wrong at profile."""
+"""Finding faces with MTCNN, large ones first. Only its boxes are used: its five points are wrong at profile."""
 
 import math
+from collections.abc import Sequence
 
+import numpy as np
 import torch
-from facenet_pytorch import MTCNN
 from PIL import Image, ImageOps
 from torch import Tensor
 
 from alignment.canvas import PADDING_RGB
+from alignment.cascade import Cascade
 
 SMALLEST_FACE_PX = 20
 # Larger photos are searched on a copy with about this many pixels.
 SEARCH_PIXELS = 1_500_000
-# MTCNN passes things down to 0.7, but below this they are more often patterns than faces.
-CONFIDENCE = 0.8
+# A glance searches copies of this longer side, for faces from `_GLANCE_FACE_PX`.
+_GLANCE_SIDES_PX = (224, 640)
+_GLANCE_FACE_PX = 40
+# A face near the smallest that a glance finds could have a larger neighbour that it missed.
+_CLEARLY_FOUND_PX = 1.4 * _GLANCE_FACE_PX
 
 
 class Detector:
-    def __init__(self, device: torch.device) -> None:
-        self._mtcnn = MTCNN(min_face_size=SMALLEST_FACE_PX, device=device)
+    """Rectangles are (k, 4): x, y, width and height, in the photo's pixels, largest first."""
 
-    def __call__(self, photo: Image.Image) -> Tensor:
-        """Rectangles (n, 4) of x, y, width and height, in the photo's pixels, largest first."""
+    def __init__(self, device: torch.device) -> None:
+        self._device, self._cascade = device, Cascade().eval().to(device)
+
+    def largest(self, photos: Sequence[Image.Image]) -> list[Tensor]:
+        """One rectangle or none for each photo. The search of a photo stops at the coarsest scale that has a face."""
+        found = [torch.empty(0, 4)] * len(photos)
+        for side_px in _GLANCE_SIDES_PX:
+            if pending := [i for i, photo in enumerate(photos) if not len(found[i]) and max(photo.size) >= side_px]:
+                for i, rectangles in zip(pending, self._glance([photos[i] for i in pending], side_px), strict=True):
+                    found[i] = rectangles
+        return [(faces if len(faces) else self._search(photo))[:1] for photo, faces in zip(photos, found, strict=True)]
+
+    def all(self, photo: Image.Image) -> Tensor:
+        """Every face. The one that `largest` gives has the same rectangle here."""
+        (largest,) = self.largest([photo])
+        return _by_size(_distinct(torch.cat([largest, self._search(photo)]))) if len(largest) else largest
+
+    def _glance(self, photos: Sequence[Image.Image], side_px: int) -> list[Tensor]:
+        copies, factors = [], [max(photo.size) / side_px for photo in photos]
+        for photo, factor in zip(photos, factors, strict=True):
+            size = max(1, round(photo.width / factor)), max(1, round(photo.height / factor))
+            copies.append(Image.new("RGB", (side_px, side_px), PADDING_RGB))
+            copies[-1].paste(photo.resize(size, Image.Resampling.BILINEAR, reducing_gap=2))
+        found = self._find(copies, _GLANCE_FACE_PX)
+        return [
+            faces[faces[:, 3] >= _CLEARLY_FOUND_PX] * factor for faces, factor in zip(found, factors, strict=True)
+        ]
+
+    def _search(self, photo: Image.Image) -> Tensor:
         factor = math.ceil(math.sqrt(photo.width * photo.height / SEARCH_PIXELS))
         if not factor or min(photo.size) < SMALLEST_FACE_PX * factor:
             return torch.empty(0, 4)
         copy = photo.reduce(factor)
-        corners = self._search(copy)
-        if not len(corners):
+        (faces,) = self._find([copy], SMALLEST_FACE_PX)
+        if not len(faces):
             # A face that fills the picture is larger than any window that MTCNN tries.
             margin = min(copy.size) // 4
-            corners = self._search(ImageOps.expand(copy, margin, PADDING_RGB)) - margin
-        rectangles = torch.cat([corners[:, :2], corners[:, 2:] - corners[:, :2]], 1) * factor
-        return rectangles[rectangles[:, 2:].prod(1).argsort(descending=True, stable=True)]
+            (faces,) = self._find([ImageOps.expand(copy, margin, PADDING_RGB)], max(margin, SMALLEST_FACE_PX))
+            faces[:, :2] -= margin
+        return faces * factor
 
-    def _search(self, photo: Image.Image) -> Tensor:
-        corners, confidences = self._mtcnn.detect(photo)
-        if corners is None:
-            return torch.empty(0, 4)
-        return torch.from_numpy(corners[confidences >= CONFIDENCE].astype("float32"))
+    def _find(self, pictures: Sequence[Image.Image], smallest_px: float) -> list[Tensor]:
+        batch = torch.from_numpy(np.stack([np.asarray(picture) for picture in pictures])).to(self._device)
+        boxes = self._cascade(batch.permute(0, 3, 1, 2), smallest_px).cpu()
+        boxes[:, 3:] -= boxes[:, 1:3]
+        return [_by_size(_distinct(boxes[boxes[:, 0] == number, 1:])) for number in range(len(pictures))]
+
+
+def _distinct(rectangles: Tensor) -> Tensor:
+    """Without those that lie mostly within an earlier one, or around it."""
+    low, high, area = rectangles[:, :2], rectangles[:, :2] + rectangles[:, 2:], rectangles[:, 2:].prod(1)
+    shared = (torch.minimum(high[:, None], high) - torch.maximum(low[:, None], low)).clamp(min=0).prod(2)
+    same = (shared > 0.7 * torch.minimum(area[:, None], area)).numpy()
+    kept: list[int] = []
+    for i in range(len(rectangles)):
+        if not same[i, kept].any():
+            kept.append(i)
+    return rectangles[kept]
+
+
+def _by_size(rectangles: Tensor) -> Tensor:
+    return rectangles[rectangles[:, 2:].prod(1).argsort(descending=True, stable=True)]
 
 
 def first_guess(rectangles: Tensor) -> Tensor:

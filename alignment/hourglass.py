@@ -1,23 +1,14 @@
 """A compact FAN-style keypoint network: one hourglass whose way down is ResNet-18, up to `layer3`."""
 
-from dataclasses import dataclass
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torchvision.models import resnet18
 
-from alignment import keypoints
 from alignment.boxes import Frame, pixel_grid
+from alignment.keypoint_network import KeypointArchitecture, KeypointNetwork
 
 HEATMAP_STRIDE = 4
-
-
-@dataclass(frozen=True)
-class HourglassArchitecture:
-    size_px: int = 128
-    span: float = 1.7
-    channels: int = 64
 
 
 class ResNetTrunk(nn.Module):
@@ -62,33 +53,25 @@ def soft_argmax(logits: Tensor) -> Tensor:
     return torch.stack([(weights * axis).sum(-1) for axis in heatmap_centres(logits).T], -1)
 
 
-class Hourglass(nn.Module):
-    def __init__(self, architecture: HourglassArchitecture) -> None:
+class Hourglass(KeypointNetwork):
+    def __init__(self, architecture: KeypointArchitecture) -> None:
         super().__init__()
-        self.architecture = architecture
+        self.architecture, self.count = architecture, architecture.points
         self.frame = Frame(architecture.size_px, architecture.size_px, architecture.span)
         narrow, wide = architecture.channels, architecture.channels * 2
         self.encoder = ResNetTrunk(3)
         self.waist = nn.Sequential(_block(256, wide, stride=2), _block(wide, wide))
         self.skips = nn.ModuleList([_block(256, wide, 1), _block(128, wide, 1), _block(64, narrow, 1)])
         self.ups = nn.ModuleList([_block(wide, wide), _block(wide, narrow), _block(narrow, narrow)])
-        self.head = nn.Conv2d(narrow, keypoints.COUNT, 1)
+        self.head = nn.Conv2d(narrow, architecture.points, 1)
 
     def forward(self, crops: Tensor) -> Tensor:
-        """Crops in `frame` to heatmap logits (n, 68, size / 4, size / 4)."""
+        """Crops in `frame` to heatmap logits (n, k, size / 4, size / 4)."""
         features = self.encoder(crops)[:0:-1]
         maps = self.waist(features[0])
         for feature, skip, up in zip(features, self.skips, self.ups, strict=True):
             maps = up(F.interpolate(maps, feature.shape[2:], mode="bilinear") + skip(feature))
         return self.head(maps)
 
-    def points(self, pictures: Tensor, boxes: Tensor) -> Tensor:
-        """Keypoints (n, 68, 2) of one aligned box in each picture, in that picture's pixels. Differentiable."""
-        return self.frame.to_source(soft_argmax(self(self.frame.crop(pictures, boxes))), boxes)
-
-    @torch.no_grad()
-    def locate(self, pictures: Tensor, boxes: Tensor) -> Tensor:
-        """As `points`, but averaged with the mirror image's, which is steadier."""
-        crops = self.frame.crop(pictures, boxes)
-        plain, flipped = soft_argmax(self(torch.cat([crops, crops.flip(3)]))).chunk(2)
-        return self.frame.to_source((plain + keypoints.mirror(flipped, self.frame.width_px)) / 2, boxes)
+    def read(self, crops: Tensor) -> Tensor:
+        return soft_argmax(self(crops))

@@ -4,6 +4,7 @@ import io
 import json
 import sqlite3
 import sys
+from contextlib import closing
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
@@ -30,6 +31,11 @@ class Method(StrEnum):
     gan = "gan"
     warp = "warp"
     align = "align"
+
+
+class Timed(StrEnum):
+    frontalize = "frontalize"
+    training = "training"
 
 
 class Faces(StrEnum):
@@ -61,13 +67,22 @@ def frontalize(
     model: ModelOption = None,
     faces: FacesOption = Faces.largest,
     sheet: Annotated[bool, Option("--sheet", help="Also draw before-and-after sheets.")] = False,
+    keypoints: Annotated[str | None, Option(help="A 68-point model from `ftgan train keypoints`, or fan.")] = None,
     device: DeviceOption = None,
 ) -> None:
     """Write a frontal 160×160 picture of each photo's face. The same command resumes."""
-    from ftgan.folder.run import frontalize_folder
+    from ftgan.folder.run import frontalize_folder, help_frontalize
+    from ftgan.folder.team import Team
     from ftgan.pipeline import Frontalizer
+    from ftgan.terminal import be_quiet
 
-    summary = frontalize_folder(Frontalizer(method, model, faces, device), sources, out, sheet)
+    with closing(Team()) as team:
+        frontalizer = Frontalizer(method, model, faces, device or team.device, keypoints)
+        if team.rank:
+            be_quiet()
+            help_frontalize(frontalizer, sources, out, team)
+            return
+        summary = frontalize_folder(frontalizer, sources, out, sheet, team)
     print(summary)
     raise typer.Exit(summary.exit_status)
 
@@ -139,6 +154,17 @@ def models(
     raise typer.Exit(any(item.failed for item in items))
 
 
+@app.command()
+def export(
+    out: Annotated[Path, Option("--output", "-o", help="The .onnx file to write.")], model: ModelOption = None
+) -> None:
+    """Write the generator as ONNX, with a free batch size."""
+    from ftgan.export import export_generator
+
+    export_generator(out, model)
+    print(f"The generator is {out}")
+
+
 @benchmark.command()
 def recognition(
     data: Annotated[Path, Argument(help="HPID, Multi-PIE or the London Set, or a CSV of image, person and yaw.")],
@@ -166,15 +192,22 @@ def recognition(
 
 @benchmark.command()
 def speed(
-    data: Annotated[list[Path], Argument(help="Anything that `ftgan train frontalizer` takes.")],
-    out: Annotated[Path, Option("--output", "-o", help="The folder for results.csv.")],
+    data: Annotated[list[Path], Argument(help="Photos. For the training step, what `ftgan train frontalizer` takes.")],
+    out: Annotated[Path, Option("--output", "-o", help="The folder for frontalize.csv and results.csv.")],
+    only: Annotated[Timed | None, Option(help="Time one of the two.")] = None,
+    photos: Annotated[int, Option(min=1, help="The most photos to frontalize.")] = 200,
     config: ConfigOption = None,
     steps: Annotated[int | None, Option(min=1, help="Steps to time. Default: 50 on a GPU, 2 on a CPU.")] = None,
+    device: DeviceOption = None,
 ) -> None:
-    """Time the paper's training step, beside an eager fp32 run of the same networks at batch 1."""
-    from ftgan.benchmark.training_speed import time_training
+    """Time frontalize and the paper's training step, each beside a stock baseline."""
+    from ftgan.benchmark.frontalize_speed import time_frontalize
+    from ftgan.benchmark.training_speed import time_training, trainable
 
-    print(time_training(data, out, config, steps))
+    if only != Timed.training:
+        print(time_frontalize(data, out, photos, device))
+    if only == Timed.training or (only is None and trainable(data)):
+        print(time_training(data, out, config, steps))
 
 
 @app.command()

@@ -11,6 +11,8 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from ftgan.errors import ImageTooLargeError, UnreadableImageError
 
 pi_heif.register_heif_opener()
+# Pillow warns of sizes that MAX_PIXELS allows and of odd metadata. A filter for each call would not be thread-safe.
+warnings.filterwarnings("ignore", module=r"PIL\.(Image$|\w+ImagePlugin)")
 
 ImageSource = str | os.PathLike[str] | Image.Image | np.ndarray
 
@@ -50,17 +52,25 @@ def is_photo(path: Path) -> bool:
         return isinstance(error, Image.DecompressionBombError)
 
 
+def pixel_count(path: Path) -> int:
+    """From the header alone; 0 if there is none."""
+    try:
+        with _open(path) as image:
+            return image.width * image.height
+    except Exception:
+        return 0
+
+
 def _open(path: Path) -> Image.Image:
     if path.exists() and not path.is_file():
         raise OSError("a folder that can't be listed" if path.is_dir() else "not a regular file")
-    with warnings.catch_warnings(action="ignore"):
-        return Image.open(path, formats=FORMATS)
+    return Image.open(path, formats=FORMATS)
 
 
 def _read(path: Path) -> Image.Image:
     too_large = ImageTooLargeError(path, f"more than {MAX_PIXELS // 10**6} megapixels")
     try:
-        with warnings.catch_warnings(action="ignore"), _open(path) as image:
+        with _open(path) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise too_large
             ImageOps.exif_transpose(image, in_place=True)

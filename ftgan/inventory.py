@@ -8,7 +8,7 @@ import torch
 
 from alignment.aligner import BoxAligner
 from alignment.face3d import Face3D
-from alignment.hourglass import Hourglass
+from alignment.keypoint_network import KeypointNetwork
 from ftgan.downloads import DOWNLOADS
 from ftgan.errors import FtganError
 from ftgan.model_files import bundled_path, load_model
@@ -34,7 +34,7 @@ def inventory(fetch: Sequence[str]) -> Iterator[Item]:
             raise FtganError(f"There is no '{name}' to download. Choose from: {', '.join(DOWNLOADS)}.")
         for file in DOWNLOADS[name]:
             file.fetch()
-    for network in (BoxAligner, Hourglass, Face3D, Generator):
+    for network in (BoxAligner, KeypointNetwork, Face3D, Generator):
         path = bundled_path(network)
         try:
             yield Item(path.stem, [path], f"bundled, ok, trained on {len(load_model(network).people)} people")

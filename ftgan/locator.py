@@ -1,21 +1,22 @@
-"""From a photo to the geometry of its faces: detector, box aligner, keypoints, 3D fit."""
+"""From photos to the geometry of their faces: detector, box aligner, keypoints, 3D fit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 from PIL import Image
 from torch import Tensor
 
 from alignment.aligner import BoxAligner
-from alignment.boxes import CANVAS, true_box
+from alignment.boxes import CANVAS
 from alignment.canvas import cut_canvas, to_tensor
 from alignment.detector import Detector, first_guess
 from alignment.face3d import Face3D, Pose
-from alignment.hourglass import Hourglass
 from alignment.warp import Mesh, build_mesh
-from ftgan.errors import FtganError
+from ftgan.keypoint_models import load_68_points
 from ftgan.model_files import load_model
+from ftgan.stopwatch import Stopwatch
 
 _UPRIGHT = torch.tensor([1, 1, 1, 0])
 
@@ -36,46 +37,58 @@ class Located:
     """In the canvas."""
 
 
-def choose_device(name: str | torch.device | None) -> torch.device:
-    """The named device, or else a CUDA GPU if there is one."""
-    try:
-        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
-        torch.zeros(1, device=device).cpu()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise FtganError(f"Device '{name}' can't be used: {str(error).splitlines()[0].split('. ')[0]}") from None
-    return device
-
-
 class Locator:
-    def __init__(self, device: torch.device) -> None:
-        aligner, hourglass, face3d = load_model(BoxAligner), load_model(Hourglass), load_model(Face3D)
-        self.device = device
+    """Photos are RGB. `keypoints` and `aligner` replace the bundled models."""
+
+    def __init__(self, device: torch.device, keypoints: str | Path | None = None, aligner: Path | None = None) -> None:
+        boxes, points, face3d = load_model(BoxAligner, aligner), load_68_points(keypoints), load_model(Face3D)
+        self.device, self.stopwatch = device, Stopwatch()
+        self.batch_size = 4 if device.type == "cpu" else 32
+        """How many faces to work on at once."""
         self.detector = Detector(device)
-        self.aligner, self.hourglass = aligner.network.to(device), hourglass.network.to(device)
+        self.aligner, self.keypoints = boxes.network.to(device), points.network.to(device)
         self.face3d = face3d.network
-        self.digest = f"{aligner.digest}-{hourglass.digest}-{face3d.digest}"
-        self.people = aligner.people | hourglass.people | face3d.people
+        self.digest = f"{boxes.digest}-{points.digest}-{face3d.digest}"
+        self.people = boxes.people | points.people | face3d.people
 
-    def __call__(self, photo: Image.Image) -> Iterator[Located]:
-        """The faces in an RGB photo, largest first. Each is only worked on when it is asked for."""
-        for rectangle in self.detector(photo):
-            yield self._locate(photo, rectangle)
+    def largest(self, photo: Image.Image) -> Located | None:
+        return next((faces[0] for _, faces in self.batches([photo])), None)
 
-    def align(self, photo: Image.Image, box: Tensor) -> Tensor:
-        """Correct a box (1, 4) in the photo."""
-        canvas, window = self._cut(photo, box)
-        found = self.aligner(canvas, CANVAS.box_from_source(box, window).to(self.device))
-        return CANVAS.box_to_source(found.cpu(), window)
+    def faces(self, photo: Image.Image, every: bool) -> Iterator[Located]:
+        """The largest face, or `every` one from the largest down."""
+        return (face for _, faces in self.batches([photo], every) for face in faces)
 
-    def _locate(self, photo: Image.Image, rectangle: Tensor) -> Located:
-        box = self.align(photo, first_guess(rectangle[None]))
-        canvas, window = self._cut(photo, box)
-        points = self.hourglass.locate(canvas, CANVAS.box_from_source(box, window).to(self.device))
-        # The keypoints give a truer box than the aligner's, and a second look from it is more exact.
-        points = self.hourglass.locate(canvas, true_box(points)).cpu()
-        pose = self.face3d.fit(points[0])
-        mesh = build_mesh(points[0], pose, self.face3d.front(points[0], pose))
-        return Located(rectangle, CANVAS.to_source(points, window)[0], window, canvas, pose, mesh)
+    def batches(self, photos: Sequence[Image.Image], every: bool = False) -> Iterator[tuple[list[int], list[Located]]]:
+        """The same for many photos, a batch of faces at a time, with the number of each face's photo."""
+        with self.stopwatch("detect"):
+            found = [self.detector.all(photo) for photo in photos] if every else self.detector.largest(photos)
+        owners = [number for number, rectangles in enumerate(found) for _ in rectangles]
+        for start in range(0, len(owners), self.batch_size):
+            numbers = owners[start : start + self.batch_size]
+            pictures, rectangles = [photos[i] for i in numbers], torch.cat(found)[start : start + self.batch_size]
+            yield numbers, self.locate(pictures, rectangles, self.align(pictures, first_guess(rectangles)))
 
-    def _cut(self, photo: Image.Image, box: Tensor) -> tuple[Tensor, Tensor]:
-        return to_tensor(cut_canvas(photo, box[0]))[None].to(self.device), box * _UPRIGHT
+    def align(self, photos: Sequence[Image.Image], boxes: Tensor) -> Tensor:
+        """Correct one box (n, 4) in each photo."""
+        with self.stopwatch("align"):
+            canvases, windows = self.cut(photos, boxes, self.aligner.CANVAS_SHRINK)
+            found = self.aligner(canvases, CANVAS.box_from_source(boxes, windows).to(self.device))
+            return CANVAS.box_to_source(found.cpu(), windows)
+
+    def locate(self, photos: Sequence[Image.Image], rectangles: Tensor, boxes: Tensor) -> list[Located]:
+        """One face of each photo, from its rectangle (n, 4) and its aligned box (n, 4)."""
+        with self.stopwatch("keypoints"):
+            canvases, windows = self.cut(photos, boxes)
+            points = self.keypoints.locate(canvases, CANVAS.box_from_source(boxes, windows).to(self.device)).cpu()
+        with self.stopwatch("3D fit"):
+            poses = [self.face3d.fit(one) for one in points]
+            meshes = [build_mesh(*fit, self.face3d.front(*fit)) for fit in zip(points, poses, strict=True)]
+        parts = rectangles, CANVAS.to_source(points, windows), windows.split(1), canvases.split(1), poses, meshes
+        return [Located(*face) for face in zip(*parts, strict=True)]
+
+    def cut(self, photos: Sequence[Image.Image], boxes: Tensor, shrink: int = 1) -> tuple[Tensor, Tensor]:
+        """Canvases on the device, and the upright boxes that they were cut around."""
+        # In whole pixels, so that the rounding errors of a batch don't change a canvas.
+        windows = (boxes * _UPRIGHT).round()
+        canvases = [to_tensor(cut_canvas(*face, shrink), self.device) for face in zip(photos, windows, strict=True)]
+        return torch.stack(canvases), windows

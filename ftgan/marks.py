@@ -17,7 +17,7 @@ def save_marked(picture: Image.Image, path: Path, synthesized: bool) -> None:
     text.add_text("Software", _SOFTWARE)
     text.add_text("Description", _SYNTHESIZED if synthesized else _ALIGNED)
     with replacing(path) as partial:
-        picture.save(partial, "PNG", pnginfo=text)
+        picture.save(partial, "PNG", pnginfo=text, compress_level=1)
 
 
 def is_marked(path: Path) -> bool:

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+import pickle
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -15,7 +16,9 @@ from torch import Tensor, nn
 from alignment import boxes
 from alignment.aligner import AlignerArchitecture, BoxAligner
 from alignment.face3d import Face3D, Face3DArchitecture
-from alignment.hourglass import Hourglass, HourglassArchitecture
+from alignment.hourglass import Hourglass
+from alignment.keypoint_network import KeypointArchitecture, KeypointNetwork
+from alignment.regressors import Regressor
 from ftgan.errors import FtganError, ModelFileError
 from ftgan.files import replacing
 from ftgan.networks import Generator, GeneratorArchitecture
@@ -24,12 +27,22 @@ from ftgan.settings import override
 FORMAT_VERSION = 1
 BUNDLED = Path(__file__).parent / "weights"
 
-# For each network: its kind, as `ftgan train` names it, and its default architecture.
-_KINDS: dict[type[nn.Module], tuple[str, Any]] = {
-    BoxAligner: ("aligner", AlignerArchitecture()),
-    Hourglass: ("keypoints", HourglassArchitecture()),
-    Face3D: ("face3d", Face3DArchitecture()),
-    Generator: ("frontalizer", GeneratorArchitecture()),
+# What torch raises on loading other people's weights from a file that holds something else.
+BAD_WEIGHTS = (
+    RuntimeError, pickle.UnpicklingError, EOFError, AttributeError, LookupError, TypeError, OSError, ValueError
+)  # fmt: skip
+
+
+def build_keypoint_network(architecture: KeypointArchitecture) -> KeypointNetwork:
+    return Hourglass(architecture) if architecture.design == "hourglass" else Regressor(architecture)
+
+
+# For each network: its kind, as `ftgan train` names it, its default architecture, and what builds it from one.
+_KINDS: dict[type[nn.Module], tuple[str, Any, Callable[[Any], Any]]] = {
+    BoxAligner: ("aligner", AlignerArchitecture(), BoxAligner),
+    KeypointNetwork: ("keypoints", KeypointArchitecture(), build_keypoint_network),
+    Face3D: ("face3d", Face3DArchitecture(), Face3D),
+    Generator: ("frontalizer", GeneratorArchitecture(), Generator),
 }
 _GEOMETRY = {
     "box_width_in_eye_mouth": boxes.WIDTH_IN_EYE_MOUTH,
@@ -81,13 +94,13 @@ def save_model(path: Path, network: nn.Module, people: Iterable[str], credit: st
     tensors = {name: value.half() if value.ndim == 4 else value for name, value in network.state_dict().items()}
     architecture: Any = network.architecture
     metadata = {
-        "kind": _KINDS[type(network)][0],
+        "kind": next(kind for base, (kind, *_) in _KINDS.items() if isinstance(network, base)),
         "architecture": json.dumps(asdict(architecture)),
         "geometry": json.dumps(_GEOMETRY),
         "people": json.dumps(sorted(people)),
         "credit": credit,
     }
-    write_tensors(path, tensors, metadata | {"digest": _digest(tensors, metadata["architecture"])})
+    write_tensors(path, tensors, metadata | {"digest": weights_digest(tensors, metadata["architecture"])})
 
 
 def bundled_path(network_type: type[nn.Module]) -> Path:
@@ -96,16 +109,16 @@ def bundled_path(network_type: type[nn.Module]) -> Path:
 
 def load_model(network_type: type[Network], path: Path | None = None) -> Model[Network]:
     """A frozen network on the CPU, from `path` or else the bundled file."""
-    kind, default = _KINDS[network_type]
+    kind, default, build = _KINDS[network_type]
     path = path or bundled_path(network_type)
     tensors, metadata = read_tensors(path, kind)
     try:
-        if _digest(tensors, metadata["architecture"]) != metadata["digest"]:
+        if weights_digest(tensors, metadata["architecture"]) != metadata["digest"]:
             raise ValueError("its weights fail their checksum")
         if json.loads(metadata["geometry"]) != _GEOMETRY:
             raise ValueError("its crop geometry is unknown")
         with torch.random.fork_rng(devices=[]):
-            network = network_type(override(default, json.loads(metadata["architecture"])))
+            network = build(override(default, json.loads(metadata["architecture"])))
         network.load_state_dict(tensors)
         people = frozenset(json.loads(metadata["people"]))
     except (KeyError, ValueError, RuntimeError, FtganError) as error:
@@ -117,7 +130,7 @@ def channels_last(network: Network) -> Network:
     return network.to(memory_format=torch.channels_last)
 
 
-def _digest(tensors: Mapping[str, Tensor], architecture: str) -> str:
+def weights_digest(tensors: Mapping[str, Tensor], architecture: str) -> str:
     digest = hashlib.sha256(architecture.encode())
     for name in sorted(tensors):
         digest.update(name.encode() + tensors[name].detach().cpu().numpy().tobytes())

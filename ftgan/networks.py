@@ -1,6 +1,7 @@
 """FT-GAN's networks. Each generator has 2 stride-2 convolutions, 9 residual blocks and 2 upsampling layers."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -17,6 +18,17 @@ class GeneratorArchitecture:
     blocks: int = 9
     guided: bool = True
     """Whether it is fed the 3D warp. Otherwise it is CycleGAN's generator, on raw pixels."""
+    kept: float = 0.0
+    """A guided generator's face is this share of the photo's own pixels, whatever it would rather paint."""
+
+
+class Views(NamedTuple):
+    """A `Generator`'s arguments."""
+
+    crop: Tensor
+    warp: Tensor
+    hidden: Tensor
+    yaw: Tensor
 
 
 class _Residual(nn.Module):
@@ -83,6 +95,10 @@ def _centred(pictures: Tensor) -> Tensor:
     return 3 * torch.tanh((4 * pictures - 2) / 3)
 
 
+def _broad(pictures: Tensor) -> Tensor:
+    return F.interpolate(F.avg_pool2d(F.avg_pool2d(pictures, 8), 5, 1, 2), pictures.shape[2:], mode="bilinear")
+
+
 def _stack(*maps: Tensor) -> Tensor:
     return torch.cat(maps, 1).contiguous(memory_format=torch.channels_last)
 
@@ -93,8 +109,9 @@ class _GuidedGenerator(nn.Module):
     LAYOUT_CELLS = 20
     FLOW_UNIT_PX = 4
 
-    def __init__(self, channels: int, blocks: int) -> None:
+    def __init__(self, channels: int, blocks: int, kept: float) -> None:
         super().__init__()
+        self.kept = kept
         half, wide = 2 * channels, 4 * channels
         self.down = nn.ModuleList([_conv(12, half, stride=2), _conv(half, wide, stride=2)])
         # Faces are aligned, so what belongs at each place can be learnt outright.
@@ -136,15 +153,28 @@ class _GuidedGenerator(nn.Module):
             maps = F.leaky_relu(up(maps) + detail(pixels), 0.1)
         shares, residual, paint = self.head(maps).float().contiguous().split(3, 1)
         shares = (2 * shares + shares.new_tensor([2, 0, 0]).view(3, 1, 1)).softmax(1)
-        return shares[:, :1] * (moved + residual / 4) + shares[:, 1:2] * surroundings + shares[:, 2:] * (paint + 1) / 2
+        made = shares[:, :1] * (moved + residual / 4) + shares[:, 1:2] * surroundings + shares[:, 2:] * (paint + 1) / 2
+        return self._keep(made, moved, grid, yaw.view(-1, 1, 1, 1)) if self.kept else made
+
+    def _keep(self, made: Tensor, moved: Tensor, grid: Tensor, yaw: Tensor) -> Tensor:
+        """Left to itself, it paints over whatever its few training people lacked, such as a beard or spectacles."""
+        x, y = (grid - grid.new_tensor([79.5, 87])).unbind(-1)
+        face = ((1.1 - ((x / 45) ** 2 + (y / 54) ** 2).sqrt()) / 0.3).clamp(0, 1)
+        # Towards profile, the middle of the face is seen edge on.
+        face = face * (1 - 0.8 * ((yaw - 45) / 30).clamp(0, 1) * (-((x / 12) ** 2)).exp())
+        # The broad shading stays the generator's.
+        ours, theirs = (_broad(picture.clamp(min=0) * face) + 0.01 for picture in (made, moved))
+        # In training the share varies, unseen, so that it can't be cancelled and the flow must fit by itself.
+        share = self.kept * 2 * torch.rand_like(yaw) if self.training else self.kept
+        return torch.lerp(made, moved * (ours / theirs), (face * share).clamp(max=1))
 
 
 class Generator(nn.Module):
     def __init__(self, architecture: GeneratorArchitecture) -> None:
         super().__init__()
         self.architecture = architecture
-        body = _GuidedGenerator if architecture.guided else _PixelGenerator
-        self.body = body(architecture.channels, architecture.blocks)
+        size = architecture.channels, architecture.blocks
+        self.body = _GuidedGenerator(*size, architecture.kept) if architecture.guided else _PixelGenerator(*size)
 
     def forward(self, crop: Tensor, warp: Tensor, hidden: Tensor, yaw: Tensor) -> Tensor:
         """A new view (n, 3, 160, 160), in about 0..1.

@@ -1,8 +1,8 @@
 """`Frontalizer`: a photo in, frontal faces out."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -13,12 +13,13 @@ from torch import Tensor
 from alignment.boxes import PORTRAIT, sample
 from alignment.canvas import to_picture
 from alignment.warp import MIRROR_DEGREES, fill_hidden, hidden_side
-from ftgan.errors import FtganError
+from ftgan.devices import choose_device, half_precision
+from ftgan.errors import FtganError, NoFaceError
 from ftgan.images import ImageSource, load_image
-from ftgan.locator import Located, Locator, choose_device
+from ftgan.locator import Located, Locator
 from ftgan.marks import save_marked
 from ftgan.model_files import load_model
-from ftgan.networks import Generator
+from ftgan.networks import Generator, Views
 
 METHODS = ("gan", "warp", "align")
 # Below this yaw a face is only aligned: repainting it could only lose detail.
@@ -57,6 +58,7 @@ class Frontalizer:
         model: str | os.PathLike[str] | None = None,
         faces: str = "largest",
         device: str | torch.device | None = None,
+        keypoints: str | os.PathLike[str] | None = None,
     ) -> None:
         if method not in METHODS:
             raise FtganError(f"The method must be gan, warp or align, not '{method}'.")
@@ -65,48 +67,78 @@ class Frontalizer:
         if model and method != "gan":
             raise FtganError(f"A model is only used by the gan method, not by {method}.")
         self.method, self.faces = method, faces
-        self.locator = Locator(choose_device(device))
+        self.locator = Locator(choose_device(device), os.fspath(keypoints) if keypoints else None)
         self.digest = f"{method}-{self.locator.digest}"
         """Changes when the pictures would."""
         self.people = self.locator.people
         """Everyone that any stage was trained on."""
         if method == "gan":
             loaded = load_model(Generator, Path(model) if model else None)
-            self._generator = loaded.network.to(self.locator.device)
+            self.generator = loaded.network.to(self.locator.device)
             self.digest += f"-{loaded.digest}"
             self.people |= loaded.people
 
     def __call__(self, photo: ImageSource) -> list[Face]:
         """The largest face, or all from the largest down. Empty if there is none."""
-        found = islice(self.locator(load_image(photo)), 1 if self.faces == "largest" else None)
-        return [self.render(face) for face in found]
+        return self.batch([photo])[0]
+
+    def batch(self, photos: Sequence[ImageSource]) -> list[list[Face]]:
+        """The same for each of several photos, which is faster than one by one."""
+        faces: list[list[Face]] = [[] for _ in photos]
+        for numbers, found in self.locator.batches(list(map(load_image, photos)), self.faces == "all"):
+            for number, face in zip(numbers, self._render(found), strict=True):
+                faces[number].append(face)
+        return faces
+
+    def render(self, face: Located) -> Face:
+        return self._render([face])[0]
+
+    def generator_inputs(self, photo: ImageSource) -> dict[str, np.ndarray]:
+        """What an exported generator takes, by name, with a row for each face."""
+        faces = list(self.locator.faces(load_image(photo), self.faces == "all"))
+        if not faces:
+            raise NoFaceError("No face found in the picture.")
+        return {name: value.cpu().contiguous().numpy() for name, value in _views(faces, True)._asdict().items()}
 
     @torch.no_grad()
-    def render(self, face: Located) -> Face:
-        yaw = face.pose.yaw
-        synthesized = self.method != "align" and abs(yaw) >= NEAR_FRONTAL_DEGREES
-        sources = PORTRAIT.grid(face.pose.box.to(face.canvas.device))
-        picture = sample(face.canvas, sources, "bicubic").clamp(0, 1)
-        if synthesized:
-            picture = self._synthesize(face, picture, sources)
-        x, y, width, height = map(round, face.rectangle.tolist())
-        return Face(to_picture(picture[0]), (x, y, width, height), face.keypoints.numpy(), yaw, synthesized)
-
-    def _synthesize(self, face: Located, crop: Tensor, crop_sources: Tensor) -> Tensor:
-        yaw, yaws = face.pose.yaw, crop.new_tensor([face.pose.yaw])
-        if self.method == "gan" and not self._generator.architecture.guided:
-            # It reads the crop alone, so no warp is made for it.
-            return self._generator(crop, crop, torch.zeros_like(crop[:, :1]), yaws)
-        turn, fill, paint = (_ramp(yaw, degrees) for degrees in (TURN_DEGREES, FILL_DEGREES, PAINT_DEGREES))
-        sources = torch.lerp(crop_sources, face.mesh.to_front()[None].to(crop.device), turn)
-        warp = sample(face.canvas, sources, "bicubic").clamp(0, 1)
-        # Turned all the way, a real far cheek looks swollen, so the whole far half is mirrored by then.
-        hidden = fill * hidden_side(sources, yaws.sign() * yaws.abs().clamp(min=MIRROR_DEGREES[1]))
-        if self.method == "gan" and paint:
-            return torch.lerp(fill_hidden(warp, hidden), self._generator(crop, warp, hidden, yaws), paint)
-        return fill_hidden(warp, hidden)
+    def _render(self, faces: Sequence[Located]) -> list[Face]:
+        # A generator that isn't guided reads the crop alone, and paints the whole picture.
+        guided = self.method != "gan" or self.generator.architecture.guided
+        with self.locator.stopwatch("warp"):
+            views = _views(faces, warped=guided and self.method != "align")
+            pictures = fill_hidden(views.warp, views.hidden)
+            turned = views.yaw.abs() >= NEAR_FRONTAL_DEGREES
+            paint = _ramp(views.yaw, PAINT_DEGREES) if guided else turned.float().view(-1, 1, 1, 1)
+            painted = paint.flatten().nonzero()[:, 0]
+        with self.locator.stopwatch("generate"):
+            if self.method == "gan" and len(painted):
+                with half_precision(self.locator.device):
+                    made = self.generator(*(view[painted] for view in views))
+                pictures[painted] = torch.lerp(pictures[painted], made, paint[painted])
+            pictures = pictures.cpu()
+        made_faces = []
+        for face, picture, synthesized in zip(faces, pictures, turned.tolist(), strict=True):
+            x, y, width, height = map(round, face.rectangle.tolist())
+            geometry = (x, y, width, height), face.keypoints.numpy(), face.pose.yaw
+            made_faces.append(Face(to_picture(picture), *geometry, synthesized and self.method != "align"))
+        return made_faces
 
 
-def _ramp(yaw: float, degrees: tuple[float, float]) -> float:
+def _views(faces: Sequence[Located], warped: bool) -> Views:
+    """Unless `warped`, and for a face near the front, the warp is the crop."""
+    canvases = torch.cat([face.canvas for face in faces])
+    yaws = canvases.new_tensor([face.pose.yaw for face in faces])
+    sources = PORTRAIT.grid(torch.cat([face.pose.box for face in faces]).to(canvases.device))
+    crops = sample(canvases, sources, "bicubic").clamp(0, 1)
+    if not warped:
+        return Views(crops, crops, torch.zeros_like(crops[:, :1]), yaws)
+    fronts = torch.stack([face.mesh.to_front() for face in faces]).to(canvases.device)
+    sources = torch.lerp(sources, fronts, _ramp(yaws, TURN_DEGREES))
+    # Turned all the way, a real far cheek looks swollen, so the whole far half is mirrored by then.
+    hidden = _ramp(yaws, FILL_DEGREES) * hidden_side(sources, yaws.sign() * yaws.abs().clamp(min=MIRROR_DEGREES[1]))
+    return Views(crops, sample(canvases, sources, "bicubic").clamp(0, 1), hidden, yaws)
+
+
+def _ramp(yaws: Tensor, degrees: tuple[float, float]) -> Tensor:
     start, end = degrees
-    return min(max((abs(yaw) - start) / (end - start), 0), 1)
+    return ((yaws.abs() - start) / (end - start)).clamp(0, 1).view(-1, 1, 1, 1)

@@ -1,6 +1,5 @@
 """Turning what follows `--recognizer` into a recogniser."""
 
-import pickle
 import runpy
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,6 +8,7 @@ import torch
 
 from ftgan.downloads import DOWNLOADS
 from ftgan.errors import FtganError, ModelFileError
+from ftgan.model_files import BAD_WEIGHTS
 from recognition.facenet import FaceNet
 from recognition.interface import Recognizer
 
@@ -34,7 +34,7 @@ def load_facenet(name: str, device: torch.device) -> FaceNet:
     (file,) = _fetch(name)
     try:
         return FaceNet(name, file, device)
-    except (RuntimeError, pickle.UnpicklingError, EOFError, AttributeError, LookupError, OSError, ValueError):
+    except BAD_WEIGHTS:
         raise _damaged(name, file) from None
 
 

@@ -30,7 +30,7 @@ VIEWS = {90: "left_profile", 45: "left_quarter", 0: "front", -45: "right_quarter
 def average(locator: Locator, photos: Sequence[Photo]) -> Tensor:
     """Each face is warped to the group's mean shape, so that their features coincide."""
     images = [load_image(photo.path).resize((FRAME.width_px, FRAME.height_px)) for photo in photos]
-    faces = [next(locator(image)) for image in images]
+    faces = [next(locator.faces(image, every=False)) for image in images]
     edge = FRAME.width_px - 1
     border = torch.cartesian_prod(*[torch.tensor([0, edge / 2, edge])] * 2)[[0, 1, 2, 3, 5, 6, 7, 8]]
     # Only the near half has anything to line up.

@@ -26,7 +26,7 @@ from recognition.interface import Recognizer, stock_embedding
 
 def cheek_lightness(frontalizer: Frontalizer, picture: Image.Image) -> float:
     """CIE L*, from 0 to 100, between the nose and the jaw: on the near cheek of a side view, else on both."""
-    face = next(frontalizer.locator(picture), None)
+    face = frontalizer.locator.largest(picture)
     if face is None:
         return np.nan
     jaw = [3, 13] if abs(face.pose.yaw) < 15 else [13 if face.pose.yaw > 0 else 3]

@@ -35,7 +35,7 @@ def geometry_errors(locator: Locator, photos: Sequence[Photo], labels: Mapping[P
         true = true_box(points[None])
         misaligned = move(true, (2 * torch.rand(1, 4, generator=random) - 1) * PAPER_COARSE.limits())
         row = [float(corner_error(locator.align(image, misaligned), true)), 1.0, 1.0, 1.0]
-        if face := next(locator(image), None):
+        if face := locator.largest(image):
             guess = first_guess(face.rectangle[None])
             row[1:3] = (float(corner_error(box, true)) for box in (guess, locator.align(image, guess)))
             row[3] = float(mean_error(face.keypoints, points))

@@ -66,7 +66,7 @@ def test_ordinary_probes_are_embedded_anew_against_the_same_gallery(benchmark, m
 
 
 def test_an_ordinary_probe_is_repeatable_and_eighty_pixels_high(frontalizer):
-    face = next(frontalizer.locator(load_image(DEMO / "a_left_quarter.jpg")))
+    face = frontalizer.locator.largest(load_image(DEMO / "a_left_quarter.jpg"))
     first, again, other = (make_ordinary(face, name) for name in ("a", "a", "b"))
     assert first.tobytes() == again.tobytes() != other.tobytes()
     assert frontalizer(first)[0].box[3] == pytest.approx(80, abs=14)

@@ -30,7 +30,7 @@ def test_methods_differ_on_a_side_view_and_agree_on_a_front(frontalizer):
 
 
 def test_nothing_jumps_where_aligning_gives_way_to_synthesis(frontalizer, monkeypatch):
-    face = next(frontalizer.locator(load_image(DEMO / "a_left_quarter.jpg")))
+    face = frontalizer.locator.largest(load_image(DEMO / "a_left_quarter.jpg"))
     pictures = []
     for yaw in np.arange(14.1, 41, 0.25):
         monkeypatch.setattr(Pose, "yaw", float(yaw))

@@ -32,13 +32,13 @@ class Probe:
         photo = load_image(self.path)
         if not self._ordinary:
             return photo
-        face = next(self._locator(photo), None)
+        face = self._locator.largest(photo)
         # A face that can't be found can't be made ordinary. It is blanked, and so fails for every method.
         return make_ordinary(face, self.path.name) if face else Image.new("RGB", photo.size)
 
     @cached_property
     def face(self) -> Located | None:
-        return next(self._locator(self.image), None)
+        return self._locator.largest(self.image)
 
     def render(self, frontalizer: Frontalizer) -> Image.Image | None:
         if self.face is None:

@@ -18,7 +18,8 @@ from ftgan.data.layouts import Photo
 from ftgan.embedding_cache import Arrays, EmbeddingCache
 from ftgan.errors import FtganError, UncalibratedError, UnreadableImageError
 from ftgan.files import sole_writer
-from ftgan.locator import Locator, choose_device
+from ftgan.devices import choose_device
+from ftgan.locator import Locator
 from ftgan.matching.matcher import Matcher
 from ftgan.pipeline import Frontalizer
 from ftgan.recognizers import dlib_installed, load_recognizer

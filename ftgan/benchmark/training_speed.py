@@ -1,6 +1,5 @@
 """Timing the paper's training step, beside a plain run of the same networks."""
 
-import platform
 import time
 from collections.abc import Sequence
 from contextlib import closing
@@ -9,17 +8,17 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import torch
-
 from ftgan import spreadsheets
+from ftgan.devices import hardware
 from ftgan.errors import FtganError
 from ftgan.files import sole_writer
-from ftgan.terminal import progress
+from ftgan.keypoint_models import untrained_fan
+from ftgan.terminal import progress, say
 from ftgan.training.crops import CropStore
 from ftgan.training.devices import default_workers, make_accelerator, uses_bf16
 from ftgan.training.frontalizer import FrontalizerTask
 from ftgan.training.frontalizer_settings import FrontalizerSettings
-from ftgan.training.keypoint_sources import Fan
+from ftgan.training.keypoint_sources import KeypointSource
 from ftgan.training.labellers import PredictedLabels
 from ftgan.training.run import choose_settings, prepare
 from ftgan.training.selection import Selection, select_photos
@@ -62,6 +61,15 @@ class Timings:
         return "\n".join([title, *lines, f"ftgan has {ratio:.1f} times the baseline's speed."])
 
 
+def trainable(data: Sequence[Path]) -> bool:
+    try:
+        select_photos(data, None, None, 0)
+    except FtganError as error:
+        say(f"The training step is not timed. {error}")
+        return False
+    return True
+
+
 def time_training(data: Sequence[Path], out: Path, config: Path | None, steps: int | None) -> Timings:
     """Time `steps` of each, loading included, and write OUT/results.csv."""
     spreadsheets.check_replaceable(out / "results.csv", COLUMNS)
@@ -98,12 +106,12 @@ def _time(variant: str, settings: FrontalizerSettings, data: Data, steps: int) -
     warm_up = _WARM_UP_STEPS if gpu else 1
     settings = replace(settings, epochs=0, steps=warm_up + steps)
     # FAN takes as long with any weights, so none are downloaded.
-    task = FrontalizerTask(settings, data, None, Fan() if settings.keypoint_source == "fan" else None)
+    source = KeypointSource(untrained_fan()) if settings.keypoint_source == "fan" else None
+    task = FrontalizerTask(settings, data, None, source)
     trainer = Trainer(task, settings, make_accelerator(settings))
     # Each step ends by reading its losses, which waits for the device.
     ends = [time.perf_counter() for _ in progress(trainer.run(default_workers(data.device)), variant, task.steps)]
     rate = steps * settings.batch_size / (ends[-1] - ends[warm_up - 1])
-    hardware = torch.cuda.get_device_name() if gpu else f"{platform.machine()} CPU, {torch.get_num_threads()} threads"
     precision = "bf16" if uses_bf16(settings) else "fp32"
     source = settings.keypoint_source if settings.losses.keypoint else "none"
-    return Timing(variant, round(rate, 4), settings.batch_size, precision, settings.compile, source, hardware)
+    return Timing(variant, round(rate, 4), settings.batch_size, precision, settings.compile, source, hardware(data.device))

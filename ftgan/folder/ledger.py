@@ -20,8 +20,8 @@ Rows = list[dict[str, Any]]
 
 class Ledger:
     def __init__(self, out: Path) -> None:
-        self._out = out
-        self._db = sqlite3.connect(out / LEDGER, isolation_level=None)
+        self.out = out
+        self._db = sqlite3.connect(out / LEDGER, isolation_level=None, timeout=60)
         try:
             if self._db.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
                 raise FtganError(f"{out} was written by a newer version of ftgan. Use another folder.")
@@ -43,7 +43,7 @@ class Ledger:
         query = "SELECT rows FROM finished WHERE photo = ? AND recipe = ?"
         found = self._db.execute(query, (self._key(photo), recipe)).fetchone()
         rows = json.loads(found[0]) if found else None
-        return rows if rows and all(is_marked(self._out / row["output"]) for row in rows if "output" in row) else None
+        return rows if rows and all(is_marked(self.out / row["output"]) for row in rows if "output" in row) else None
 
     def begin(self, photo: Path) -> None:
         self._db.execute("DELETE FROM finished WHERE photo = ?", (self._key(photo),))
@@ -54,17 +54,20 @@ class Ledger:
         had = self._db.execute("SELECT name FROM pictures WHERE photo = ? AND face = ?", owner).fetchone()
         if had:
             name = Path(os.fsdecode(had[0]))
-            if is_marked(self._out / name) or not os.path.lexists(self._out / name):
+            if is_marked(self.out / name) or not os.path.lexists(self.out / name):
                 return name
-        name = next(name for name in _names(entry.relative, face) if self._free(name))
-        self._db.execute("REPLACE INTO pictures VALUES (?, ?, ?)", (bytes(name), *owner))
+        with self._db:
+            # Another process may want the same name.
+            self._db.execute("BEGIN IMMEDIATE")
+            name = next(name for name in _names(entry.relative, face) if self._free(name))
+            self._db.execute("REPLACE INTO pictures VALUES (?, ?, ?)", (bytes(name), *owner))
         return name
 
     def finish(self, photo: Path, recipe: str, rows: Rows) -> None:
         """Record the photo as done, and remove pictures of faces that it no longer has."""
         key, faces = self._key(photo), sum("output" in row for row in rows)
         for (name,) in self._db.execute("SELECT name FROM pictures WHERE photo = ? AND face >= ?", (key, faces)):
-            if is_marked(path := self._out / os.fsdecode(name)):
+            if is_marked(path := self.out / os.fsdecode(name)):
                 path.unlink()
         self._db.execute("REPLACE INTO finished VALUES (?, ?, ?)", (key, recipe, json.dumps(rows)))
 
@@ -73,11 +76,11 @@ class Ledger:
 
     def _free(self, name: Path) -> bool:
         taken = self._db.execute("SELECT 1 FROM pictures WHERE name = ?", (bytes(name),)).fetchone()
-        return not taken and not os.path.lexists(self._out / name)
+        return not taken and not os.path.lexists(self.out / name)
 
     def _key(self, photo: Path) -> bytes:
         # Relative, so that photos and OUT can be moved together; hashed, so that sharing OUT shares no folder names.
-        path, out = identity(photo), self._out.resolve()
+        path, out = identity(photo), self.out.resolve()
         return hashlib.sha256(os.fsencode(os.path.relpath(path, out) if path.drive == out.drive else path)).digest()
 
 

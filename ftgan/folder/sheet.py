@@ -8,12 +8,17 @@ from typing import Any
 import torch
 from PIL import Image, ImageDraw
 
-from alignment.boxes import PORTRAIT
+from alignment.boxes import CANVAS, PORTRAIT
 from alignment.canvas import cut_canvas
 from ftgan.marks import is_marked, save_marked
 
 COLUMNS, ROWS = 4, 10
 _SIDE, _GAP, _CAPTION = PORTRAIT.width_px, 12, 20
+
+
+def before_picture(photo: Image.Image, box: tuple[int, int, int, int]) -> Image.Image:
+    x, y, width, height = box
+    return cut_canvas(photo, torch.tensor([x + width / 2, y + height / 2, 0.6 * height]), CANVAS.width_px // _SIDE)
 
 
 class Sheets:
@@ -24,12 +29,10 @@ class Sheets:
         self._names = (name for name in names if is_marked(name) or not os.path.lexists(name))
         self.written: list[Path] = []
 
-    def add(self, photo: Image.Image, name: str, row: dict[str, Any]) -> None:
+    def add(self, before: Image.Image, name: str, row: dict[str, Any]) -> None:
         """Add the face of one row of results.csv."""
-        centre = [row["x"] + row["width"] / 2, row["y"] + row["height"] / 2]
-        before = cut_canvas(photo, torch.tensor([*centre, 0.6 * row["height"]]))
         pair = Image.new("RGB", (2 * _SIDE, _SIDE + _CAPTION), "white")
-        pair.paste(before.resize((_SIDE, _SIDE), Image.Resampling.LANCZOS))
+        pair.paste(before)
         with Image.open(self._out / row["output"]) as after:
             pair.paste(after, (_SIDE, 0))
         # Pillow's own font has little beyond ASCII.

@@ -86,7 +86,7 @@ def embed_samples(embedder: Embedder, photos: Sequence[Photo], cache_file: Path 
 
 def _embed(embedder: Embedder, path: Path, frontalize: bool) -> Arrays:
     photo = load_image(path)
-    for face in embedder.frontalizer.locator(photo):
+    if face := embedder.frontalizer.locator.largest(photo):
         arrays = {"yaw": np.array([face.pose.yaw]), "original": embedder.original(photo, face)}
         return arrays | {"frontalized": embedder.frontalized(face)} if frontalize else arrays
     return {}

@@ -102,7 +102,8 @@ class Matcher:
     def templates(self, photo: ImageSource, most: int | None = 1) -> list[Template]:
         """One for each face, from the largest down, up to `most`."""
         image = load_image(photo)
-        return [self.template(image, face) for face in islice(self.embedder.frontalizer.locator(image), most)]
+        faces = self.embedder.frontalizer.locator.faces(image, every=most != 1)
+        return [self.template(image, face) for face in islice(faces, most)]
 
     def template(self, photo: Image.Image, face: Located) -> Template:
         share = self.calibration.frontalized_share[pose_of(face.pose.yaw)]

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from alignment.aligner import CANVAS_SHRINK, AlignerArchitecture, BoxAligner, Misalignment
+from alignment.aligner import AlignerArchitecture, BoxAligner, Misalignment
 from alignment.boxes import corner_error, move, shrink_boxes, true_box
 from ftgan.data.layouts import spread
 from ftgan.training.augment import roughen, uniform
@@ -62,8 +62,8 @@ class AlignerTask(Task):
 
     def augment(self, loaded: Batch) -> Batch:
         repeats = self.settings.crops_per_photo
-        small = F.avg_pool2d(loaded["canvases"] / 255, CANVAS_SHRINK).repeat(repeats, 1, 1, 1)
-        boxes = shrink_boxes(true_box(loaded["keypoints"]), CANVAS_SHRINK).repeat(repeats, 1)
+        small = F.avg_pool2d(loaded["canvases"] / 255, BoxAligner.CANVAS_SHRINK).repeat(repeats, 1, 1, 1)
+        boxes = shrink_boxes(true_box(loaded["keypoints"]), BoxAligner.CANVAS_SHRINK).repeat(repeats, 1)
         batch: Batch = {}
         for name, stage in (("coarse", self.network.coarse), ("fine", self.network.fine)):
             offsets = uniform(-1, 1, len(boxes), 4)
@@ -77,6 +77,6 @@ class AlignerTask(Task):
         crops = data.store.load(data.store.rows(spread(data.val or data.train, self.settings.validation_photos)))
         pictures, true = crops.canvases[:, :3].to(data.device) / 255, true_box(crops.keypoints).to(data.device)
         start = move(true, uniform(-1, 1, len(true), 4).to(data.device) * self.network.coarse.limits)
-        found = network(pictures, start)
+        found = network(F.avg_pool2d(pictures, BoxAligner.CANVAS_SHRINK), start)
         samples = torch.stack([self.network.frame.crop(pictures, boxes) for boxes in (start, found)], 1)
         return float(corner_error(found, true).mean()), samples[:: -(-len(true) // 36)].flatten(0, 1)

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from alignment import keypoints
 from alignment.aligner import Misalignment
 from alignment.boxes import move, pixel_grid, sample, true_box
-from alignment.hourglass import HEATMAP_STRIDE, Hourglass, HourglassArchitecture, heatmap_centres, soft_argmax
+from alignment.hourglass import HEATMAP_STRIDE, Hourglass, heatmap_centres, soft_argmax
+from alignment.keypoint_network import KeypointArchitecture
 from ftgan.data.layouts import spread
 from ftgan.training.augment import roughen, uniform
 from ftgan.training.imagenet import load_imagenet
@@ -18,7 +19,7 @@ from ftgan.training.task import Batch, Data, Objective, Settings, Task
 
 @dataclass(frozen=True)
 class KeypointSettings(Settings):
-    network: HourglassArchitecture = field(default_factory=HourglassArchitecture)
+    network: KeypointArchitecture = field(default_factory=KeypointArchitecture)
     imagenet: bool = True
     """Start the encoder from ImageNet's weights, and leave its stem and first layer as they are."""
     jitter: Misalignment = field(default_factory=lambda: Misalignment(0.07, 0.13, 16))
@@ -34,7 +35,7 @@ PRESETS = {
         val_share=0.0,
         validation_photos=4,
         imagenet=False,
-        network=HourglassArchitecture(64, channels=8),
+        network=KeypointArchitecture(64, channels=8),
     ),
 }
 

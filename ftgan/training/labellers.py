@@ -58,6 +58,6 @@ class PredictedLabels:
         return list(photos)
 
     def __call__(self, photo: Photo, image: Image.Image) -> Tensor:
-        for face in self._locator(image):
+        if face := self._locator.largest(image):
             return face.keypoints
         raise NoFaceError(f"{photo.path}: no face found")

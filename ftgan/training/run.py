@@ -13,7 +13,7 @@ from accelerate import Accelerator
 from torch import nn
 
 from alignment.aligner import BoxAligner
-from alignment.hourglass import Hourglass
+from alignment.keypoint_network import KeypointNetwork
 from ftgan.data.layouts import CREDITS, Photo
 from ftgan.errors import FtganError
 from ftgan.files import sole_writer
@@ -40,7 +40,7 @@ _PRESETS: dict[str, Mapping[str, Settings | face3d.Face3DSettings]] = {
 }
 _TASKS: dict[str, tuple[type[nn.Module], Callable[[Any, Data, Any], Task]]] = {
     "aligner": (BoxAligner, aligner.AlignerTask),
-    "keypoints": (Hourglass, keypoints.KeypointTask),
+    "keypoints": (KeypointNetwork, keypoints.KeypointTask),
     "frontalizer": (Generator, frontalizer.FrontalizerTask),
 }
 

@@ -1,0 +1,77 @@
+"""MTCNN's three networks (Zhang et al., 2016), run on a batch of pictures at once."""
+
+import torch
+import torch.nn.functional as F
+from facenet_pytorch import ONet, PNet, RNet
+from torch import Tensor, nn
+from torchvision.ops import batched_nms, roi_align
+
+_WINDOW_PX, _WINDOW_STRIDE_PX = 12, 2
+_PYRAMID_STEP = 0.709
+# What a box must score to pass each network. MTCNN's last is 0.7, but below 0.8 patterns outnumber faces.
+_PASS_MARKS = (0.6, 0.7, 0.8)
+_CROPS_AT_ONCE = 256
+
+
+class _LogOdds(nn.Module):
+    def forward(self, logits: Tensor) -> Tensor:
+        return logits[:, 1] - logits[:, 0]
+
+
+class Cascade(nn.Module):
+    """Boxes are rows of (picture's number, left, top, right, bottom), counted from the picture's corner."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.propose, self.refine, self.confirm = PNet(), RNet(), ONet()
+        # Probabilities round to 1, and chance would then pick the surest of a face's boxes.
+        self.propose.softmax4_1 = self.refine.softmax5_1 = self.confirm.softmax6_1 = _LogOdds()
+        # Max-pooling is several times as slow otherwise.
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    @torch.no_grad()
+    def forward(self, pictures: Tensor, smallest_px: float) -> Tensor:
+        """The boxes (k, 5) in uint8 pictures (n, 3, h, w), surest first. One face may have several."""
+        pictures = ((pictures - 127.5) / 128).contiguous()
+        boxes = self._proposals(pictures, smallest_px)
+        for network, side_px, mark in ((self.refine, 24, _PASS_MARKS[1]), (self.confirm, 48, _PASS_MARKS[2])):
+            if not len(boxes):
+                break
+            boxes = _squared(boxes)
+            crops = (roi_align(pictures, few, side_px, 1, 2, aligned=True) for few in boxes.split(_CROPS_AT_ONCE))
+            answers = [network(few) for few in crops]
+            shifts, scores = torch.cat([one[0] for one in answers]), torch.cat([one[-1] for one in answers])
+            passed = scores.sigmoid() > mark
+            boxes = _best(boxes[passed], shifts[passed], scores[passed])
+        return boxes
+
+    def _proposals(self, pictures: Tensor, smallest_px: float) -> Tensor:
+        size, scale = pictures.shape[2:], _WINDOW_PX / smallest_px
+        level, found = pictures, [pictures.new_empty(0, 10)]
+        while min(size) * scale >= _WINDOW_PX:
+            shape = [int(side * scale + 1) for side in size]
+            level = F.interpolate(level, shape, mode="bilinear", antialias=True)
+            shifts, scores = self.propose(level)
+            number, y, x = (scores.sigmoid() >= _PASS_MARKS[0]).nonzero().T
+            corner = torch.column_stack([x, y]) * _WINDOW_STRIDE_PX
+            corners = torch.column_stack([corner, corner + _WINDOW_PX])
+            corners = corners * pictures.new_tensor([size[1] / shape[1], size[0] / shape[0]] * 2)
+            rows = torch.column_stack([number, corners, shifts[number, :, y, x], scores[number, y, x]])
+            # Windows two steps apart overlap by exactly half.
+            found.append(rows[batched_nms(corners, rows[:, 9], number, 0.51)])
+            scale *= _PYRAMID_STEP
+        rows = torch.cat(found)
+        return _best(rows[:, :5], rows[:, 5:9], rows[:, 9])
+
+
+def _best(boxes: Tensor, shifts: Tensor, scores: Tensor) -> Tensor:
+    """Drop near copies of surer boxes, and move the others' edges by `shifts` (k, 4), in box sizes."""
+    kept = batched_nms(boxes[:, 1:], scores, boxes[:, 0].long(), 0.7)
+    boxes = boxes[kept]
+    boxes[:, 1:] += shifts[kept] * (boxes[:, 3:] - boxes[:, 1:3]).repeat(1, 2)
+    return boxes
+
+
+def _squared(boxes: Tensor) -> Tensor:
+    centre, half = (boxes[:, 1:3] + boxes[:, 3:]) / 2, (boxes[:, 3:] - boxes[:, 1:3]).amax(1, keepdim=True) / 2
+    return torch.column_stack([boxes[:, 0], centre - half, centre + half])
