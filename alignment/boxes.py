@@ -30,10 +30,10 @@ def box_from_axis(centre: Tensor, down: Tensor) -> Tensor:
     return torch.column_stack([centre, down.norm(dim=-1) * WIDTH_IN_EYE_MOUTH, roll])
 
 
-def true_box(keypoints: Tensor) -> Tensor:
-    """Boxes (n, 4) that put the eyes' midpoint and the mouth's centre of (n, 68, 2) at fixed places."""
-    eyes = keypoints[:, EYES].mean(1)
-    down = keypoints[:, MOUTH].mean(1) - eyes
+def true_box(keypoints: Tensor, parts: tuple[slice, slice] = (EYES, MOUTH)) -> Tensor:
+    """Boxes (n, 4) that put the eyes' midpoint and the mouth's centre of points (n, k, 2) at fixed places."""
+    eyes, mouth = (keypoints[:, part].mean(1) for part in parts)
+    down = mouth - eyes
     return box_from_axis(eyes + CENTRE_BELOW_EYES * down, down)
 
 

@@ -27,7 +27,7 @@ class Cascade(nn.Module):
         # Probabilities round to 1, and chance would then pick the surest of a face's boxes.
         self.propose.softmax4_1 = self.refine.softmax5_1 = self.confirm.softmax6_1 = _LogOdds()
         # Max-pooling is several times as slow otherwise.
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     @torch.no_grad()
     def forward(self, pictures: Tensor, smallest_px: float) -> Tensor:

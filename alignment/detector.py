@@ -41,6 +41,13 @@ class Detector:
         (largest,) = self.largest([photo])
         return _by_size(_distinct(torch.cat([largest, self._search(photo)]))) if len(largest) else largest
 
+    def nearest(self, photo: Image.Image, point: Tensor) -> Tensor:
+        """One rectangle or none: the face whose centre is nearest to a point (2,)."""
+        (faces,) = self.largest([photo])
+        if len(faces) and not ((faces[0, :2] < point) & (point < faces[0, :2] + faces[0, 2:])).all():
+            faces = self.all(photo)
+        return faces[(faces[:, :2] + faces[:, 2:] / 2 - point).norm(dim=1).argsort()[:1]]
+
     def _glance(self, photos: Sequence[Image.Image], side_px: int) -> list[Tensor]:
         copies, factors = [], [max(photo.size) / side_px for photo in photos]
         for photo, factor in zip(photos, factors, strict=True):
@@ -48,9 +55,7 @@ class Detector:
             copies.append(Image.new("RGB", (side_px, side_px), PADDING_RGB))
             copies[-1].paste(photo.resize(size, Image.Resampling.BILINEAR, reducing_gap=2))
         found = self._find(copies, _GLANCE_FACE_PX)
-        return [
-            faces[faces[:, 3] >= _CLEARLY_FOUND_PX] * factor for faces, factor in zip(found, factors, strict=True)
-        ]
+        return [faces[faces[:, 3] >= _CLEARLY_FOUND_PX] * factor for faces, factor in zip(found, factors, strict=True)]
 
     def _search(self, photo: Image.Image) -> Tensor:
         factor = math.ceil(math.sqrt(photo.width * photo.height / SEARCH_PIXELS))

@@ -1,6 +1,5 @@
 """What the keypoint networks share: each reads a crop around a face's box, and gives points."""
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import torch
@@ -22,14 +21,14 @@ class KeypointArchitecture:
     points: int = keypoints.COUNT
 
 
-class KeypointNetwork(nn.Module, ABC):
+class KeypointNetwork(nn.Module):
     frame: Frame
     count = keypoints.COUNT
     """How many points it gives."""
 
-    @abstractmethod
     def read(self, crops: Tensor) -> Tensor:
         """Crops in `frame` to points (n, k, 2) in their pixels."""
+        return self(crops)
 
     def points(self, pictures: Tensor, boxes: Tensor) -> Tensor:
         """Points (n, k, 2) of one aligned box in each picture, in that picture's pixels. Differentiable."""

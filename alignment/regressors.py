@@ -15,8 +15,6 @@ def _plain(channels: Sequence[int], height_px: int, width_px: int, hidden: int, 
     for before, after in zip((1, *channels), channels, strict=False):
         layers += [nn.Conv2d(before, after, 3), nn.MaxPool2d(2), nn.ReLU()]
         height_px, width_px = (height_px - 2) // 2, (width_px - 2) // 2
-    if min(height_px, width_px) < 1:
-        raise ValueError("size_px is too small for this design")
     features = channels[-1] * height_px * width_px
     return nn.Sequential(*layers, nn.Flatten(), nn.Linear(features, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
 
@@ -57,6 +55,3 @@ class Regressor(KeypointNetwork):
         # In quarters of the crop's height, from its centre.
         places = self.layers(4 * crops.mean(1, keepdim=True) - 2).float().unflatten(1, (-1, 2))
         return places * self.frame.height_px / 4 + self.frame.centre_box()[0, :2].to(places.device)
-
-    def read(self, crops: Tensor) -> Tensor:
-        return self(crops)

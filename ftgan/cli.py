@@ -8,12 +8,15 @@ from contextlib import closing
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from ftgan.errors import FtganError
+
+if TYPE_CHECKING:
+    from ftgan.benchmark.output import Outcome
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 benchmark = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Measure how well it works.")
@@ -25,6 +28,7 @@ class Kind(StrEnum):
     aligner = "aligner"
     keypoints = "keypoints"
     face3d = "face3d"
+    deepface = "deepface"
 
 
 class Method(StrEnum):
@@ -45,13 +49,23 @@ class Faces(StrEnum):
 
 ModelOption = Annotated[Path | None, Option(help="A frontalizer from `ftgan train`. Default: the bundled one.")]
 FacesOption = Annotated[Faces, Option(help="Which faces of each photo.")]
-RecognizerOption = Annotated[str, Option(help="facenet, facenet-vggface2, dlib, or FILE.py:CLASS for your own.")]
+RecognizerOption = Annotated[str, Option(help="facenet, facenet-vggface2, dlib, a DeepFace model, or FILE.py:CLASS.")]
 ThresholdsOption = Annotated[Path | None, Option(help="A file from `ftgan calibrate -o`.")]
 DataArgument = Annotated[list[Path], Argument(help="HPID, Multi-PIE or the London Set, or CSVs of image, person, yaw.")]
 PeopleOption = Annotated[Path | None, Option(help="Splits by person. Default: people.csv in or above DATA.")]
 ConfigOption = Annotated[Path | None, Option(help="A TOML file of settings to put over the preset.")]
 WorkersOption = Annotated[int | None, Option(min=0, help="Loading processes. Default: up to 8 a GPU, none on a CPU.")]
 DeviceOption = Annotated[str | None, Option(help="Such as cpu or cuda:1. Default: a CUDA GPU if there is one.")]
+ReportOption = Annotated[Path, Option("--output", "-o", help="The folder for results.csv and report.html.")]
+SplitOption = Annotated[str, Option(help="Which unseen people to measure on, if there are splits: test or val.")]
+LabelledArgument = Annotated[
+    Path, Argument(help="Photos with landmarks68.csv, .pts or .asf files; or a CSV of points.")
+]
+RecognizersOption = Annotated[list[str] | None, Option(help="Repeatable. Default: facenet, and dlib if installed.")]
+MethodsOption = Annotated[
+    list[str] | None, Option(help="Repeatable: original, align, warp, gan, matcher. Default: all.")
+]
+FrontalizersOption = Annotated[list[Path] | None, Option(help="Repeatable: a trained frontalizer to add.")]
 
 
 @app.callback()
@@ -168,24 +182,74 @@ def export(
 @benchmark.command()
 def recognition(
     data: Annotated[Path, Argument(help="HPID, Multi-PIE or the London Set, or a CSV of image, person and yaw.")],
-    out: Annotated[Path, Option("--output", "-o", help="The folder for results.csv and report.html.")],
-    recognizer: Annotated[list[str] | None, Option(help="Repeatable. Default: facenet, and dlib if installed.")] = None,
-    method: Annotated[
-        list[str] | None, Option(help="Repeatable: original, align, warp, gan, matcher. Default: all of them.")
-    ] = None,
-    model: Annotated[list[Path] | None, Option(help="Repeatable: a trained frontalizer to add.")] = None,
+    out: ReportOption,
+    recognizer: RecognizersOption = None,
+    method: MethodsOption = None,
+    model: FrontalizersOption = None,
     outputs: Annotated[list[Path] | None, Option(help="Repeatable: a folder of another tool's pictures.")] = None,
     protocol: Annotated[str, Option(help="unseen, everyone, paper-hpid, paper-multipie or setting2.")] = "unseen",
-    split: Annotated[str, Option(help="Whom the unseen protocol probes, if there are splits: test or val.")] = "test",
+    split: SplitOption = "test",
     ordinary: Annotated[bool, Option("--ordinary", help="Make the probes small, rolled and badly lit.")] = False,
     people: PeopleOption = None,
     device: DeviceOption = None,
 ) -> None:
     """Measure recognition by yaw, with and without frontalizing. The same command resumes."""
+    from ftgan.benchmark.entrants import Entrants
     from ftgan.benchmark.run import Plan, run_benchmark
 
-    plan = Plan(data, recognizer or (), method or (), model or (), outputs or (), protocol, split, people, ordinary)
-    outcome = run_benchmark(plan, out, device)
+    entrants = Entrants(recognizer or (), method or (), model or (), outputs or ())
+    _finish(run_benchmark(Plan(data, entrants, protocol, split, people, ordinary), out, device))
+
+
+@benchmark.command()
+def pairs(
+    data: Annotated[Path, Argument(help="The folder that holds a folder for each person.")],
+    out: ReportOption,
+    pairs: Annotated[Path | None, Option(help="Default: pairs.txt or splits.txt, in or above DATA.")] = None,
+    recognizer: RecognizersOption = None,
+    method: MethodsOption = None,
+    model: FrontalizersOption = None,
+    frames: Annotated[int, Option(min=1, help="The most frames of a video to pool.")] = 20,
+    device: DeviceOption = None,
+) -> None:
+    """Measure verification on LFW's or YouTube Faces' folds. The same command resumes."""
+    from ftgan.benchmark.entrants import Entrants
+    from ftgan.benchmark.pairs import benchmark_pairs
+
+    _finish(benchmark_pairs(data, pairs, out, Entrants(recognizer or (), method or (), model or ()), frames, device))
+
+
+@benchmark.command()
+def aligner(
+    data: LabelledArgument,
+    out: ReportOption,
+    model: Annotated[list[Path] | None, Option(help="Repeatable: a trained aligner to add.")] = None,
+    split: SplitOption = "test",
+    people: PeopleOption = None,
+    device: DeviceOption = None,
+) -> None:
+    """Measure the box aligner: beside the detector and the keypoints, and under noise and occlusion."""
+    from ftgan.benchmark.aligner import benchmark_aligner
+
+    _finish(benchmark_aligner(data, out, model or (), split, people, device))
+
+
+@benchmark.command()
+def keypoints(
+    data: LabelledArgument,
+    out: ReportOption,
+    model: Annotated[list[str] | None, Option(help="Repeatable: a trained keypoint network to add, or fan.")] = None,
+    split: SplitOption = "test",
+    people: PeopleOption = None,
+    device: DeviceOption = None,
+) -> None:
+    """Compare keypoint networks with the bundled hourglass, by yaw."""
+    from ftgan.benchmark.keypoints import benchmark_keypoints
+
+    _finish(benchmark_keypoints(data, out, model or (), split, people, device))
+
+
+def _finish(outcome: "Outcome") -> None:
     print(outcome)
     raise typer.Exit(1 if outcome.unread else 0)
 
@@ -215,7 +279,7 @@ def train(
     kind: Annotated[Kind, Argument(help="What to train.")],
     data: Annotated[list[Path], Argument(help="A dataset, a CSV list, people's folders, or two unpaired folders.")],
     run: Annotated[Path, Option("--output", "-o", help="The run's folder. The same command resumes it.")],
-    preset: Annotated[str, Option(help="Named settings: default, paper, cyclegan or tiny.")] = "default",
+    preset: Annotated[str, Option(help="Named settings, such as paper. A wrong name lists them.")] = "default",
     config: ConfigOption = None,
     steps: Annotated[int | None, Option(min=1, help="The run's length.")] = None,
     checkpoint_every: Annotated[int, Option(min=1, help="Steps between checkpoints.")] = 100,

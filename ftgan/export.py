@@ -27,7 +27,7 @@ def export_generator(out: Path, model: Path | None = None) -> None:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            loaded.network.to(memory_format=torch.contiguous_format),  # type: ignore[call-overload]
+            loaded.network.to(memory_format=torch.contiguous_format),
             (crop, warp, hidden, torch.zeros(2)),
             input_names=Views._fields,
             output_names=[OUTPUT],

@@ -54,6 +54,16 @@ class Locator:
     def largest(self, photo: Image.Image) -> Located | None:
         return next((faces[0] for _, faces in self.batches([photo])), None)
 
+    def nearest(self, photo: Image.Image, point: Tensor) -> Located | None:
+        """The face nearest to a point (2,) of the photo."""
+        found = self.detector.nearest(photo, point)
+        return self.locate([photo], found, self.align([photo], first_guess(found)))[0] if len(found) else None
+
+    def labelled(self, photo: Image.Image, labels: Tensor) -> Located | None:
+        """The face that points (k, 2) lie on, if it is detected."""
+        face = self.nearest(photo, labels.mean(0))
+        return face if face and (face.keypoints.mean(0) - labels.mean(0)).norm() < 0.7 * face.rectangle[3] else None
+
     def faces(self, photo: Image.Image, every: bool) -> Iterator[Located]:
         """The largest face, or `every` one from the largest down."""
         return (face for _, faces in self.batches([photo], every) for face in faces)

@@ -4,7 +4,7 @@ import hashlib
 import json
 import pickle
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -23,6 +23,7 @@ from ftgan.errors import FtganError, ModelFileError
 from ftgan.files import replacing
 from ftgan.networks import Generator, GeneratorArchitecture
 from ftgan.settings import override
+from recognition.deepface import DeepFace, DeepFaceArchitecture
 
 FORMAT_VERSION = 1
 BUNDLED = Path(__file__).parent / "weights"
@@ -43,6 +44,7 @@ _KINDS: dict[type[nn.Module], tuple[str, Any, Callable[[Any], Any]]] = {
     KeypointNetwork: ("keypoints", KeypointArchitecture(), build_keypoint_network),
     Face3D: ("face3d", Face3DArchitecture(), Face3D),
     Generator: ("frontalizer", GeneratorArchitecture(), Generator),
+    DeepFace: ("deepface", DeepFaceArchitecture(), DeepFace),
 }
 _GEOMETRY = {
     "box_width_in_eye_mouth": boxes.WIDTH_IN_EYE_MOUTH,
@@ -60,6 +62,8 @@ class Model(Generic[Network]):
     """Everyone it was trained on, as `dataset/person`, earlier stages included."""
     digest: str
     """Names these weights and this architecture, whatever the file is called."""
+    notes: Mapping[str, str] = field(default_factory=dict)
+    """All of the file's metadata."""
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: Mapping[str, str]) -> None:
@@ -89,7 +93,7 @@ def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, st
     return tensors, metadata
 
 
-def save_model(path: Path, network: nn.Module, people: Iterable[str], credit: str = "") -> None:
+def save_model(path: Path, network: nn.Module, people: Iterable[str], credit: str = "", **notes: str) -> None:
     # Convolution kernels are nearly all of the size, and lose nothing that matters at half precision.
     tensors = {name: value.half() if value.ndim == 4 else value for name, value in network.state_dict().items()}
     architecture: Any = network.architecture
@@ -99,8 +103,14 @@ def save_model(path: Path, network: nn.Module, people: Iterable[str], credit: st
         "geometry": json.dumps(_GEOMETRY),
         "people": json.dumps(sorted(people)),
         "credit": credit,
+        **notes,
     }
     write_tensors(path, tensors, metadata | {"digest": weights_digest(tensors, metadata["architecture"])})
+
+
+def model_name(path: Path) -> str:
+    """What results call a model: its run's name, or else its file's."""
+    return path.resolve().parent.name if path.stem == "model" else path.stem
 
 
 def bundled_path(network_type: type[nn.Module]) -> Path:
@@ -123,7 +133,7 @@ def load_model(network_type: type[Network], path: Path | None = None) -> Model[N
         people = frozenset(json.loads(metadata["people"]))
     except (KeyError, ValueError, RuntimeError, FtganError) as error:
         raise ModelFileError(f"{path} is damaged: {str(error).splitlines()[0]}") from None
-    return Model(channels_last(network).eval().requires_grad_(False), people, metadata["digest"])
+    return Model(channels_last(network).eval().requires_grad_(False), people, metadata["digest"], metadata)
 
 
 def channels_last(network: Network) -> Network:

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import torch
 
+from ftgan.deepface import DeepFaceRecognizer
 from ftgan.downloads import DOWNLOADS
 from ftgan.errors import FtganError, ModelFileError
-from ftgan.model_files import BAD_WEIGHTS
+from ftgan.model_files import BAD_WEIGHTS, model_name
 from recognition.facenet import FaceNet
 from recognition.interface import Recognizer
 
@@ -18,8 +19,11 @@ def dlib_installed() -> bool:
 
 
 def load_recognizer(name: str, device: torch.device) -> Recognizer:
-    """A built-in recogniser, or `FILE.py:NAME`, where calling NAME gives the user's own."""
+    """A built-in recogniser, a DeepFace model's file, or `FILE.py:NAME`, where calling NAME gives the user's own."""
     if name not in DOWNLOADS:
+        path = Path(name)
+        if path.suffix == ".safetensors" or (path.suffix != ".py" and path.exists()):
+            return DeepFaceRecognizer(model_name(path), path, device)
         return _load_own(name)
     if name != "dlib":
         return load_facenet(name, device)
@@ -54,7 +58,9 @@ def _damaged(name: str, file: Path) -> ModelFileError:
 def _load_own(name: str) -> Recognizer:
     file, _, factory = name.rpartition(":")
     if not file.endswith(".py"):
-        raise FtganError(f"Unknown recogniser '{name}'. Choose {', '.join(DOWNLOADS)}, or FILE.py:CLASS for your own.")
+        raise FtganError(
+            f"Unknown recogniser '{name}'. Choose {', '.join(DOWNLOADS)}, a DeepFace model, or FILE.py:CLASS."
+        )
     if not Path(file).is_file():
         raise FtganError(f"{file} does not exist.")
     names = runpy.run_path(file)

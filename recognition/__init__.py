@@ -1,1 +1,1 @@
-"""Faces in, scores out: recognisers and metrics. Pictures are RGB PIL images; distances are Euclidean."""
+"""Faces in, scores out: recognisers and metrics. Pictures are RGB PIL images."""

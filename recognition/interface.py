@@ -1,9 +1,13 @@
 """What ftgan asks of a recogniser."""
 
-from typing import Protocol, runtime_checkable
+import math
+from abc import ABC, abstractmethod
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from PIL import Image
+
+from recognition.search import Metric, distances
 
 # x, y, width and height, in the picture's pixels.
 Rectangle = tuple[float, float, float, float]
@@ -22,14 +26,48 @@ class Recognizer(Protocol):
         """One face's vector, after its own cropping and scaling."""
 
 
-def stock_embedding(recognizer: Recognizer, picture: Image.Image) -> np.ndarray | None:
-    """The recogniser as its makers ship it: the largest face that it finds, if any."""
+class Trained(ABC):
+    """What a recogniser that ftgan trained has besides."""
+
+    people: frozenset[str]
+    """Whom it was trained on."""
+    thresholds: dict[str, Any]
+    """The `pairs` of a calibration, and the `people` who set them."""
+
+    @abstractmethod
+    def distances(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """In place of the Euclidean ones."""
+
+    @abstractmethod
+    def fingerprint(self) -> np.ndarray:
+        """Its network's answer to a fixed pattern."""
+
+
+def metric_of(recognizer: Recognizer) -> Metric:
+    return recognizer.distances if isinstance(recognizer, Trained) else distances
+
+
+def trained_on(recognizer: Recognizer) -> frozenset[str]:
+    return recognizer.people if isinstance(recognizer, Trained) else frozenset()
+
+
+def stock_embedding(
+    recognizer: Recognizer, picture: Image.Image, aim: tuple[float, float] | None = None
+) -> np.ndarray | None:
+    """The recogniser as its makers ship it: the largest face that it finds, or the one nearest to `aim`, if any."""
+
+    def rank(face: Rectangle) -> float:
+        x, y, width, height = face
+        return math.dist(aim, (x + width / 2, y + height / 2)) if aim else -width * height
+
     faces = recognizer.detect(picture)
-    return recognizer.embed(picture, max(faces, key=lambda face: face[2] * face[3])) if faces else None
+    return recognizer.embed(picture, min(faces, key=rank)) if faces else None
 
 
 def fingerprint(recognizer: Recognizer) -> np.ndarray:
     """Its embedding of a fixed pattern. Two files with the same weights agree on it, however they are stored."""
+    if isinstance(recognizer, Trained):
+        return recognizer.fingerprint()
     y, x = np.mgrid[:160, :160]
     pattern = np.stack([np.sin(x / period + y / 23) * np.cos(y / period) for period in (7, 11, 17)], -1)
     return recognizer.embed(Image.fromarray((127 + 100 * pattern).astype(np.uint8)), (24, 24, 112, 112))

@@ -35,6 +35,19 @@ def roc(genuine: np.ndarray, impostors: np.ndarray) -> tuple[np.ndarray, np.ndar
     return false, true
 
 
+def fold_accuracies(apart: np.ndarray, same: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """Each fold's share of pairs (n,) judged rightly, at the threshold that is best on the other folds."""
+    found, accuracies = np.isfinite(apart), []
+    for fold in np.unique(folds):
+        others = found & (folds != fold)
+        steps = np.unique(apart[others])
+        thresholds = np.concatenate([[-np.inf], (steps[:-1] + steps[1:]) / 2, [np.inf]])
+        true, false = (np.searchsorted(np.sort(apart[others & kind]), thresholds) for kind in (same, ~same))
+        right = found & ((apart < thresholds[(true - false).argmax()]) == same)
+        accuracies.append(right[folds == fold].mean())
+    return np.array(accuracies)
+
+
 def interval(statistic: Callable[[np.ndarray], float], people: int, draws: int = 500) -> tuple[float, float]:
     """A 95% bootstrap interval. `statistic` takes how often each person was drawn, (people,)."""
     counts = np.random.default_rng(0).multinomial(people, np.full(people, 1 / people), draws)

@@ -1,11 +1,12 @@
 """Distances between embeddings, and nearest-neighbour search in bounded memory."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 CHUNK = 2048
+Metric = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 def distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -22,7 +23,9 @@ class Nearest:
     accepted: np.ndarray
 
 
-def search(probes: np.ndarray, limits: np.ndarray, gallery: Iterable[tuple[np.ndarray, np.ndarray]]) -> Nearest:
+def search(
+    probes: np.ndarray, limits: np.ndarray, gallery: Iterable[tuple[np.ndarray, np.ndarray]], metric: Metric = distances
+) -> Nearest:
     """For each probe (n, d), the nearest gallery row within its limit, or else the nearest of all.
 
     The gallery comes in chunks of embeddings (m, d) and their classes (m,). `limits[i, c]` is the
@@ -33,7 +36,7 @@ def search(probes: np.ndarray, limits: np.ndarray, gallery: Iterable[tuple[np.nd
     best, index = np.full((2, len(probes)), np.inf), np.zeros((2, len(probes)), int)
     start = 0
     for embeddings, classes in gallery:
-        apart = distances(probes, embeddings)
+        apart = metric(probes, embeddings)
         for kind, candidates in enumerate((apart, np.where(apart < limits[:, classes], apart, np.inf))):
             column = candidates.argmin(1)
             nearer = candidates[rows, column] < best[kind]

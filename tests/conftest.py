@@ -1,16 +1,20 @@
 import csv
 import os
 import shutil
+import socket
+import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import settings
 
 from ftgan import Frontalizer, cli
-from ftgan.downloads import DOWNLOADS
+from ftgan.downloads import DOWNLOADS, FAN_WEIGHTS
+from ftgan.keypoint_models import untrained_fan
 from ftgan.recognizers import dlib_installed, load_recognizer
 
 ROOT = Path(__file__).parent.parent
@@ -31,6 +35,25 @@ class Ran(NamedTuple):
 def read_csv(path):
     with path.open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))
+
+
+def levels_apart(a, b):
+    return np.abs(np.array(a, int) - np.array(b)).max()
+
+
+def launch_two(*command, cwd):
+    """Runs a command in two CPU processes, through Accelerate."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    launch = f"--multi_gpu --num_processes 2 --num_machines 1 --main_process_ip 127.0.0.1 --main_process_port {port}"
+    return subprocess.run(
+        [sys.executable, "-m", "accelerate.commands.launch", *launch.split(), *command],
+        cwd=cwd,
+        env=os.environ | {"ACCELERATE_USE_CPU": "1", "GLOO_SOCKET_IFNAME": "lo"},
+        capture_output=True,
+        text=True,
+        timeout=400,
+    )
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -143,3 +166,12 @@ def config(tmp_path):
         return "--config", tmp_path / "settings.toml"
 
     return write
+
+
+@pytest.fixture
+def fan_file(tmp_path, monkeypatch):
+    """The real class with made-up weights, where the published ones would be."""
+    pytest.importorskip("face_alignment", reason="needs the fan extra, and libGL", exc_type=ImportError)
+    monkeypatch.setenv("FTGAN_MODELS", str(tmp_path))
+    torch.save(untrained_fan().network.state_dict(), FAN_WEIGHTS.path)
+    return FAN_WEIGHTS.path

@@ -7,9 +7,10 @@ import pytest
 from conftest import read_csv
 
 from ftgan import Matcher
+from ftgan.benchmark.entrants import Entrants
 from ftgan.benchmark.run import Plan, run_benchmark
-from ftgan.data.labels import KEYPOINTS_FILE, read_keypoints, read_splits
-from ftgan.data.layouts import spread
+from ftgan.data.labels import read_splits
+from ftgan.images import load_image
 from ftgan.matching.calibration import POSES
 from scripts import measure_stages
 from scripts.measure_matcher import embed_photos, pair_rates, stranger_rates
@@ -23,7 +24,7 @@ def photos(data):
 @pytest.fixture(scope="module")
 def london_run(data, dlib, facenet, tmp_path_factory):
     out = tmp_path_factory.mktemp("london")
-    run_benchmark(Plan(data / "london", methods=["original", "gan", "matcher"]), out)
+    run_benchmark(Plan(data / "london", Entrants(methods=["original", "gan", "matcher"])), out)
     return out
 
 
@@ -33,14 +34,24 @@ def london(london_run):
     return {(row["recognizer"], row["method"], int(row["yaw"]), row["metric"]): float(row["value"]) for row in rows}
 
 
-def test_boxes_and_keypoints(frontalizer, data, photos):
-    labels = read_keypoints([data / KEYPOINTS_FILE])
-    sample = spread([photo for photo in photos if photo.path in labels], 150)
-    errors = measure_stages.geometry_errors(frontalizer.locator, sample, labels)
-    assert (errors["from paper's range"] < 0.1).mean() >= 0.9
-    assert (errors["from detector"] < 0.1).mean() >= 0.9
-    assert errors["keypoints"].mean() <= 0.03
-    assert errors["keypoints"][[abs(photo.yaw) == 90 for photo in sample]].mean() <= 0.05
+def test_boxes_and_keypoints(ftgan, data, tmp_path):
+    assert ftgan("benchmark", "aligner", data / "london", "-o", tmp_path).status == 0
+    rows = read_csv(tmp_path / "results.csv")
+    keys = ("labels", "method", "condition", "yaw", "metric")
+    found = {tuple(row[key] for key in keys): (float(row["value"]), int(row["n"])) for row in rows}
+    for labels, count in (("london_templates189.csv", 16), ("landmarks68.csv", 144)):
+        share, photos = found[labels, "aligner", "clean", "", "within_10pct"]
+        assert (share >= 0.9, photos) == (True, count)
+    assert found["landmarks68.csv", "detector", "clean", "90", "within_10pct"][0] < 0.5
+    assert found["landmarks68.csv", "aligner + keypoints", "clean", "", "keypoint_error"][0] <= 0.03
+    assert found["landmarks68.csv", "aligner + keypoints", "clean", "90", "keypoint_error"][0] <= 0.05
+
+
+def test_no_side_view_that_stock_mtcnn_finds_is_missed(frontalizer, facenet, photos):
+    views = [load_image(photo.path) for photo in photos if photo.dataset == "london" and not photo.frontal]
+    found = frontalizer.locator.detector.largest(views)
+    assert len(views) == 128
+    assert not [view for view, faces in zip(views, found, strict=True) if not len(faces) and facenet.detect(view)]
 
 
 def test_rolled_fronts_are_levelled(dlib, photos):
@@ -74,7 +85,7 @@ def test_strangers_are_refused_at_every_pair_of_poses_and_in_a_gallery(london_ru
 
 
 def test_stock_recognisers_reproduce_the_known_hpid_figures(data, dlib, facenet, tmp_path):
-    scores = run_benchmark(Plan(data / "hpid", methods=["original"], protocol="everyone"), tmp_path).scores
+    scores = run_benchmark(Plan(data / "hpid", Entrants(methods=["original"]), protocol="everyone"), tmp_path).scores
     for name, percent in {"facenet": [100] * 6, "dlib": [100, 97, 97, 60, 30, 20]}.items():
         hits = [row.value * row.n for row in scores if (row.recognizer, row.metric) == (name, "rank1") and row.yaw]
         assert np.abs(np.round(hits) - np.round(np.array(percent) * 0.3)).max() <= 2

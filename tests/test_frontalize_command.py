@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from conftest import DEMO, read_csv
+from conftest import DEMO, levels_apart, read_csv
 from PIL import Image
 
 from ftgan import Frontalizer
@@ -137,7 +137,9 @@ def test_mixed_sizes_give_the_same_as_one_by_one(ftgan, frontalizer, tmp_path, o
     ftgan("frontalize", tmp_path, "-o", out, "--device", "cpu")
     assert len(written(out)) == 3
     for row in rows_of(out):
-        assert load_image(out / row["output"]).tobytes() == frontalizer(row["source"])[0].image.tobytes()
+        (alone,) = frontalizer(row["source"])
+        assert levels_apart(load_image(out / row["output"]), alone.image) <= 1
+        assert tuple(int(row[name]) for name in ("x", "y", "width", "height")) == alone.box
 
 
 @pytest.mark.parametrize("inside", [".", "out"])
@@ -196,7 +198,7 @@ def test_faces_all_gives_a_row_for_each_and_leaves_no_stale_picture(ftgan, tmp_p
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_run_goes_on(ftgan, folder, out, stop):
-    photos = folder({f"{i:02}.jpg": "a_left_quarter" for i in range(12)})
+    photos = folder({f"{i:02}.jpg": "a_left_quarter" for i in range(40)})
     command = [sys.executable, "-m", "ftgan", "frontalize", photos, "-o", out]
     # A shell's background jobs inherit an ignored SIGINT.
     process = subprocess.Popen(
@@ -207,10 +209,10 @@ def test_a_stopped_run_goes_on(ftgan, folder, out, stop):
     process.send_signal(stop)
     assert "Traceback" not in process.communicate()[1]
     first = (out / "00.png").stat().st_mtime_ns
-    assert not (out / "11.png").exists()
+    assert not (out / "39.png").exists()
     assert ftgan("frontalize", photos, "-o", out).status == 0
     assert written(out)["00.png"] == first
-    assert len(written(out)) == len(list(out.glob("*.png"))) == 12
+    assert len(written(out)) == len(list(out.glob("*.png"))) == 40
     assert not list(out.glob("*.partial"))
 
 
@@ -238,11 +240,13 @@ def test_an_unwritable_or_busy_output_is_one_line(ftgan, folder, out):
 def test_memory_does_not_grow_with_the_number_of_photos(frontalizer, tmp_path, out, monkeypatch):
     (face,), resident = frontalizer(DEMO / "a_front.jpg"), []
 
-    def found(self, photo):
-        resident.append(int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE"))
-        return [replace(face, image=face.image.resize((400, 400), Image.Resampling.NEAREST).point(lambda _: 0))]
+    def found(self, photos):
+        resident.extend(
+            [int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")] * len(photos)
+        )
+        return [[replace(face, image=Image.new("RGB", (400, 400), "tan"))] for _ in photos]
 
-    monkeypatch.setattr(Frontalizer, "__call__", found)
+    monkeypatch.setattr(Frontalizer, "batch", found)
     for i in range(400):
         (tmp_path / f"{i}.jpg").symlink_to(DEMO / "a_front.jpg")
     frontalize_folder(frontalizer, [tmp_path], out, sheet=True)

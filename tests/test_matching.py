@@ -14,6 +14,7 @@ from ftgan.matching.fitting import Samples, choose_shares, fit_pairs
 from ftgan.model_files import save_model
 from ftgan.networks import Generator, GeneratorArchitecture
 from recognition.interface import fingerprint, same_fingerprint, stock_embedding
+from recognition.search import distances
 
 OWN_RECOGNIZER = """
 import numpy as np
@@ -172,7 +173,7 @@ def made_up_samples(profile_noise, frontalized_noise, unseen_people=20):
         return faces + random.normal(size=faces.shape) * np.where(abs(yaw) == 90, noise, 0.1)[:, None]
 
     return Samples(
-        person, 0 * person, yaw, person < unseen_people, *map(embeddings, (profile_noise, frontalized_noise))
+        person, 0 * person, yaw, person < unseen_people, *map(embeddings, (profile_noise, frontalized_noise)), distances
     )
 
 

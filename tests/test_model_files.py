@@ -5,7 +5,7 @@ from safetensors.torch import save_file
 
 from alignment.aligner import BoxAligner
 from alignment.face3d import Face3D
-from alignment.hourglass import Hourglass
+from alignment.keypoint_network import KeypointNetwork
 from ftgan.data.labels import read_splits
 from ftgan.model_files import BUNDLED, bundled_path, load_model, read_tensors, save_model, write_tensors
 from ftgan.networks import Generator, GeneratorArchitecture
@@ -54,6 +54,6 @@ def test_the_bundled_weights_fit_in_25_megabytes():
     assert sum(path.stat().st_size for path in BUNDLED.iterdir()) < 25e6
 
 
-@pytest.mark.parametrize("network", [BoxAligner, Hourglass, Face3D, Generator])
+@pytest.mark.parametrize("network", [BoxAligner, KeypointNetwork, Face3D, Generator])
 def test_bundled_models_saw_only_the_train_people(data, network):
     assert load_model(network).people == {photo.person for photo in read_splits([data], None)["train"]}

@@ -8,7 +8,6 @@ import torch
 from alignment.boxes import PORTRAIT, true_box
 from ftgan import ModelFileError
 from ftgan.data.layouts import read_photos
-from ftgan.downloads import FAN_WEIGHTS
 from ftgan.networks import GeneratorArchitecture, PatchDiscriminator
 from ftgan.training.aligner import PRESETS as ALIGNERS
 from ftgan.training.aligner import AlignerTask
@@ -16,7 +15,7 @@ from ftgan.training.crops import CropStore
 from ftgan.training.discriminators import ImagePool
 from ftgan.training.frontalizer import FrontalizerTask
 from ftgan.training.frontalizer_settings import PRESETS
-from ftgan.training.keypoint_sources import Fan, load_keypoint_source
+from ftgan.training.keypoint_sources import load_keypoint_source
 from ftgan.training.keypoints import PRESETS as HOURGLASSES
 from ftgan.training.keypoints import KeypointTask
 from ftgan.training.labellers import FileLabels
@@ -39,15 +38,6 @@ def faces(dataset, tmp_path_factory):
 def task(faces):
     torch.manual_seed(0)
     return lambda settings=TINY, **changes: FrontalizerTask(replace(settings, **changes), faces, None)
-
-
-@pytest.fixture
-def fan_file(tmp_path, monkeypatch):
-    """The real class with made-up weights, where the published ones would be."""
-    pytest.importorskip("face_alignment", reason="needs the fan extra, and libGL", exc_type=ImportError)
-    monkeypatch.setenv("FTGAN_MODELS", str(tmp_path))
-    torch.save(Fan().network.state_dict(), FAN_WEIGHTS.path)
-    return FAN_WEIGHTS.path
 
 
 def batch(task, step=0):

@@ -4,12 +4,12 @@ import math
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 
 import pytest
 import torch
+from conftest import launch_two
 
 from ftgan.files import sole_writer
 from ftgan.model_files import read_tensors
@@ -150,18 +150,7 @@ def test_a_stopped_run_leaves_a_model_to_go_on_from(train, tmp_path, monkeypatch
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
 def test_two_processes_share_weights_but_not_samples_and_one_writes(train, dataset, tmp_path):
     (tmp_path / "watched.py").write_text(WATCHED)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    launch = f"--multi_gpu --num_processes 2 --num_machines 1 --main_process_ip 127.0.0.1 --main_process_port {port}"
-    command = "watched.py", "train", "frontalizer", dataset, "-o", "run", "--preset", "tiny"
-    ran = subprocess.run(
-        [sys.executable, "-m", "accelerate.commands.launch", *launch.split(), *command],
-        cwd=tmp_path,
-        env=os.environ | {"ACCELERATE_USE_CPU": "1", "GLOO_SOCKET_IFNAME": "lo"},
-        capture_output=True,
-        text=True,
-        timeout=400,
-    )
+    ran = launch_two("watched.py", "train", "frontalizer", dataset, "-o", "run", "--preset", "tiny", cwd=tmp_path)
     assert ran.returncode == 0, ran.stderr
     first, second = (torch.load(tmp_path / f"rank{rank}.pt", weights_only=True) for rank in (0, 1))
     assert first["processes"] == second["processes"] == 2

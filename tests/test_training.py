@@ -15,7 +15,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from alignment.aligner import BoxAligner
 from alignment.face3d import Face3D
-from alignment.hourglass import Hourglass
+from alignment.keypoint_network import KeypointNetwork
 from ftgan.data.layouts import Photo
 from ftgan.model_files import bundled_path, load_model, read_tensors
 from ftgan.networks import Generator
@@ -25,7 +25,7 @@ from ftgan.training.run import choose_settings
 from ftgan.training.sampling import Sampler
 from ftgan.training.task import Data, Settings
 
-KINDS = {"aligner": BoxAligner, "keypoints": Hourglass, "face3d": Face3D, "frontalizer": Generator}
+KINDS = {"aligner": BoxAligner, "keypoints": KeypointNetwork, "face3d": Face3D, "frontalizer": Generator}
 NARROW = "discriminator_channels = 2\nbatch_size = 1\npool_size = 2\n[network]\nchannels = 2\n"
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
@@ -178,7 +178,9 @@ def test_balance_evens_out_the_people(balance, share):
 
 def test_the_speed_benchmark_times_both_variants(ftgan, dataset, config, tmp_path):
     toml = "keypoint_source = 'mtcnn'\n" + NARROW.replace("batch_size = 1", "batch_size = 2")
-    ran = ftgan("benchmark", "speed", dataset, "-o", tmp_path / "out", *config(toml), "--steps", 1)
+    ran = ftgan(
+        "benchmark", "speed", dataset, "-o", tmp_path / "out", *config(toml), "--steps", 1, "--only", "training"
+    )
     baseline, ours = read_csv(tmp_path / "out" / "results.csv")
     assert (baseline["batch_size"], baseline["precision"], ours["batch_size"]) == ("1", "fp32", "2")
     assert f"{float(ours['samples_per_second']) / float(baseline['samples_per_second']):.1f} times" in ran.out

@@ -7,10 +7,11 @@ import numpy as np
 
 from ftgan.benchmark.methods import Method, Probe
 from ftgan.embedding_cache import Arrays, EmbeddingCache
+from ftgan.errors import UnreadableImageError
 from ftgan.matching.embedder import recognizer_digest
 from ftgan.matching.matcher import Matcher, pack, unpack
-from recognition.interface import Recognizer, stock_embedding
-from recognition.search import distances
+from ftgan.terminal import say
+from recognition.interface import Recognizer, metric_of, stock_embedding, trained_on
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Contestant:
 
     def __init__(self, recognizer: Recognizer, method: Method) -> None:
         self.recognizer, self.method = recognizer, method
-        self.name, self.people = method.name, method.people
+        self.name, self.people = method.name, method.people | trained_on(recognizer)
         self._digest = recognizer_digest(recognizer)
 
     def embed(self, probe: Probe, cache: EmbeddingCache, in_gallery: bool) -> Arrays:
@@ -36,8 +37,8 @@ class Contestant:
         method = Method() if in_gallery else self.method
 
         def compute() -> Arrays:
-            picture = method.picture(probe)
-            embedding = stock_embedding(self.recognizer, picture) if picture else None
+            picture, aim = method.picture(probe), probe.aim if type(method) is Method else None
+            embedding = stock_embedding(self.recognizer, picture, aim) if picture else None
             return {} if embedding is None else {"embedding": np.asarray(embedding, np.float32)}
 
         return cache.get(probe.path, f"{self._digest} {method.recipe(probe.path)}{probe.condition}", compute)
@@ -45,7 +46,7 @@ class Contestant:
     def compare(self, probes: Sequence[Arrays], gallery: Sequence[Arrays]) -> Comparisons:
         width = max(len(found.get("embedding", [0])) for found in (*probes, *gallery))
         missing = np.full(width, np.nan, np.float32)
-        apart = distances(
+        apart = metric_of(self.recognizer)(
             *(np.stack([found.get("embedding", missing) for found in side]) for side in (probes, gallery))
         )
         return Comparisons(apart, apart < self._limits(probes, gallery), np.array([not found for found in probes]))
@@ -60,7 +61,8 @@ class MatcherContestant(Contestant):
     def __init__(self, matcher: Matcher) -> None:
         super().__init__(matcher.embedder.recognizer, Method())
         self._matcher = matcher
-        self.name, self.people = "matcher", matcher.embedder.frontalizer.people | set(matcher.calibration.people)
+        self.name = "matcher"
+        self.people |= matcher.embedder.frontalizer.people | set(matcher.calibration.people)
 
     def embed(self, probe: Probe, cache: EmbeddingCache, in_gallery: bool) -> Arrays:
         def compute() -> Arrays:
@@ -71,3 +73,19 @@ class MatcherContestant(Contestant):
     def _limits(self, probes: Sequence[Arrays], gallery: Sequence[Arrays]) -> np.ndarray:
         rows, columns = ([unpack(found) for found in side] for side in (probes, gallery))
         return np.array([[self._matcher.threshold(a, b) if a and b else 0 for b in columns] for a in rows])
+
+
+def embed_probe(
+    contestants: Sequence[Contestant], probe: Probe, cache: EmbeddingCache, in_gallery: bool, unread: set[str]
+) -> list[Arrays]:
+    """What each contestant makes of a photo. An unreadable file is named, added to `unread`, and fails."""
+    embedded = []
+    for contestant in contestants:
+        try:
+            embedded.append(contestant.embed(probe, cache, in_gallery))
+        except UnreadableImageError as error:
+            embedded.append({})
+            if str(error) not in unread:
+                say(f"Counted as a failure: {error}")
+                unread.add(str(error))
+    return embedded

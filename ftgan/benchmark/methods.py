@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
+import torch
 from PIL import Image
 
 from ftgan.benchmark.ordinary import make_ordinary
@@ -17,13 +19,16 @@ from ftgan.pipeline import Face, Frontalizer
 from ftgan.sources import identity, walk
 from ftgan.terminal import say
 
+Aim = tuple[float, float] | Literal["middle"] | None
+
 
 class Probe:
     """One photo. It is read, located and rendered at most once, and only if something asks."""
 
-    def __init__(self, path: Path, locator: Locator, ordinary: bool = False) -> None:
-        self.path, self._locator, self._ordinary = path, locator, ordinary
-        self.condition = f" ordinary {locator.digest}" if ordinary else ""
+    def __init__(self, path: Path, locator: Locator, ordinary: bool = False, aim: Aim = None) -> None:
+        """The face is the one nearest to `aim`, or else the largest."""
+        self.path, self._locator, self._ordinary, self._aim = path, locator, ordinary, aim
+        self.condition = f" ordinary {locator.digest}" * ordinary + f" at {aim}" * bool(aim)
         """For the cache: what is done to the photo before any method sees it."""
         self._rendered: dict[str, Face] = {}
 
@@ -38,7 +43,13 @@ class Probe:
 
     @cached_property
     def face(self) -> Located | None:
-        return self._locator.largest(self.image)
+        return (
+            self._locator.nearest(self.image, torch.tensor(self.aim)) if self.aim else self._locator.largest(self.image)
+        )
+
+    @property
+    def aim(self) -> tuple[float, float] | None:
+        return (self.image.width / 2, self.image.height / 2) if self._aim == "middle" else self._aim
 
     def render(self, frontalizer: Frontalizer) -> Image.Image | None:
         if self.face is None:

@@ -3,9 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
+from ftgan.data.labels import read_splits
 from ftgan.data.layouts import Photo
 from ftgan.errors import FtganError
 
@@ -137,3 +139,14 @@ def _redraw(probes: Collection[Photo], hold_out_training: bool) -> Counter[Photo
             chosen = random.choice(len(pool), min(PAPER_PROBES, len(pool)), replace=not hold_out_training)
             drawn.update(pool[i] for i in chosen)
     return drawn
+
+
+def probed_people(
+    data: Path, people: Path | None, split: str, photos: Sequence[Photo] | None = None
+) -> tuple[list[Photo], list[Photo]]:
+    """All the photos, and those of the split. If no one is set aside, those are all of them too."""
+    if split not in ("test", "val"):
+        raise FtganError(f"The split must be test or val, not '{split}'.")
+    splits = read_splits([data], people, photos)
+    everyone = [photo for own in splits.values() for photo in own]
+    return everyone, splits[split] if splits["test"] or splits["val"] else everyone

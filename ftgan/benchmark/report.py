@@ -1,46 +1,25 @@
-"""report.html: one page that needs no other file."""
+"""The recognition benchmark's report."""
 
-import base64
-import io
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import ImageOps
 
 from alignment.boxes import PORTRAIT
 from alignment.canvas import to_picture
 from ftgan.benchmark.charts import roc_chart, yaw_chart
 from ftgan.benchmark.methods import Method, Probe
+from ftgan.benchmark.output import Output, Tile, address
 from ftgan.benchmark.protocols import Trial
 from ftgan.benchmark.scores import TITLES, Result, Score, own_columns
 from ftgan.benchmark.tables import percent, pivot
-from ftgan.data.layouts import CREDITS
-from ftgan.errors import FtganError, UnreadableImageError
-from ftgan.files import replacing
+from ftgan.errors import UnreadableImageError
 from ftgan.locator import Locator
 
 FAILURES_SHOWN = 3
-_SIGNATURE = '<meta name="generator" content="ftgan">'
-
-
-@dataclass(frozen=True)
-class Tile:
-    source: str | None
-    caption: str
-
-
-def check_replaceable(path: Path) -> None:
-    if path.exists() and _SIGNATURE.encode() not in path.read_bytes():
-        raise FtganError(f"{path} exists and holds something else. Move it, or choose another output.")
-
-
-def _address(kind: str, data: bytes) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
 
 
 class Report:
@@ -53,12 +32,12 @@ class Report:
         gallery = {photo.path for photo in trial.gallery}
         self._probe = lru_cache(16)(lambda path: Probe(path, locator, ordinary and path not in gallery))
 
-    def write(self, path: Path, scores: Sequence[Score], description: str) -> None:
-        trial, results, svg = self._trial, self._results, partial(_address, "svg+xml")
-        templates = Environment(
-            loader=PackageLoader("ftgan.benchmark", "."), autoescape=True, undefined=StrictUndefined
-        )
-        page = templates.get_template("report.html").render(
+    def write(self, output: Output, scores: Sequence[Score], description: str) -> None:
+        trial, results, svg = self._trial, self._results, partial(address, "svg+xml")
+        output.write_page(
+            "Recognition across poses",
+            trial.gallery,
+            "report.html",
             description=description,
             sections=[
                 (metric, title, svg(yaw_chart(results, scores, metric)), pivot(scores, metric))
@@ -67,11 +46,8 @@ class Report:
             curves={yaw: svg(roc_chart(trial, results, rows)) for yaw, rows in trial.by_yaw().items()},
             grid=self._grid(),
             failures=[(result, *self._failures(result)) for result in results],
-            credits=[text for name, text in CREDITS.items() if any(photo.dataset == name for photo in trial.gallery)],
             percent=percent,
         )
-        with replacing(path) as partial_path:
-            partial_path.write_text(page, encoding="utf-8", errors="backslashreplace")
 
     def _tile(self, path: Path, caption: str, method: Method | None = None) -> Tile:
         probe, picture = self._probe(path), None
@@ -79,11 +55,9 @@ class Report:
             picture = (method or Method()).picture(probe)
             if picture is probe.image and probe.face:
                 picture = to_picture(PORTRAIT.crop(probe.face.canvas.cpu(), probe.face.pose.box)[0])
-        if picture is None:
-            return Tile(None, caption)
-        file = io.BytesIO()
-        ImageOps.pad(picture, (PORTRAIT.width_px, PORTRAIT.height_px), color="grey").save(file, "JPEG", quality=88)
-        return Tile(_address("jpeg", file.getvalue()), caption)
+        return Tile.of(
+            picture and ImageOps.pad(picture, (PORTRAIT.width_px, PORTRAIT.height_px), color="grey"), caption
+        )
 
     def _grid(self) -> list[list[Tile]]:
         """A probe at each yaw, chosen by its place in the list and not by how it came out."""

@@ -17,18 +17,18 @@ TITLES = {
     "true_accepts_at_1pct": "True accepts at 1% false accepts",
     "miss_rate": "Detector misses",
 }
-TRAINED_MARK = " (trained on probes)"
 
 
 @dataclass(frozen=True)
 class Score:
     recognizer: str
     method: str
-    yaw: float
+    yaw: float | None
+    """None for all yaws together."""
     metric: str
     value: float
-    low: float
-    high: float
+    low: float | None
+    high: float | None
     n: int
     """Probes or, for false accepts, pairs."""
 

@@ -106,12 +106,14 @@ def _time(variant: str, settings: FrontalizerSettings, data: Data, steps: int) -
     warm_up = _WARM_UP_STEPS if gpu else 1
     settings = replace(settings, epochs=0, steps=warm_up + steps)
     # FAN takes as long with any weights, so none are downloaded.
-    source = KeypointSource(untrained_fan()) if settings.keypoint_source == "fan" else None
-    task = FrontalizerTask(settings, data, None, source)
+    fan = KeypointSource(untrained_fan()) if settings.keypoint_source == "fan" else None
+    task = FrontalizerTask(settings, data, None, fan)
     trainer = Trainer(task, settings, make_accelerator(settings))
     # Each step ends by reading its losses, which waits for the device.
     ends = [time.perf_counter() for _ in progress(trainer.run(default_workers(data.device)), variant, task.steps)]
     rate = steps * settings.batch_size / (ends[-1] - ends[warm_up - 1])
     precision = "bf16" if uses_bf16(settings) else "fp32"
     source = settings.keypoint_source if settings.losses.keypoint else "none"
-    return Timing(variant, round(rate, 4), settings.batch_size, precision, settings.compile, source, hardware(data.device))
+    return Timing(
+        variant, round(rate, 4), settings.batch_size, precision, settings.compile, source, hardware(data.device)
+    )

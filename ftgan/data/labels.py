@@ -1,20 +1,15 @@
-"""The files that come with a dataset: each person's split, and each photo's keypoints."""
+"""The files that come with a dataset: finding them, and reading each person's split."""
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
 
-import torch
-from torch import Tensor
-
-from alignment import keypoints
 from ftgan.data.layouts import Photo, plain_name, read_photos
 from ftgan.data.tables import read_table
 from ftgan.errors import FtganError
 from ftgan.terminal import say
 
 PEOPLE_FILE = "people.csv"
-KEYPOINTS_FILE = "landmarks68.csv"
 SPLITS = ("train", "val", "test")
 
 
@@ -69,14 +64,3 @@ def split_photos(photos: Sequence[Photo], files: Sequence[Path]) -> dict[str, li
         if found := next(filter(None, (listed.get(f"{dataset}/{plain_name(name)}") for dataset, name in names)), None):
             splits[found].append(photo)
     return splits
-
-
-def read_keypoints(files: Sequence[Path]) -> dict[Path, Tensor]:
-    """Each labelled photo's (68, 2) keypoints. Paths in a file are relative to its folder."""
-    columns = [f"{axis}{i}" for i in range(keypoints.COUNT) for axis in "xy"]
-    labels = {}
-    for file in files:
-        for row in read_table(file, ["image", *columns]):
-            path = row.path("image", file.parent)
-            labels[path] = torch.tensor([row.number(column) for column in columns]).view(-1, 2)
-    return labels

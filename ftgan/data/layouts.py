@@ -43,7 +43,7 @@ class Photo:
     @property
     def names(self) -> set[str]:
         """`person`, and who a public dataset says it is: a list may give its photos other names."""
-        return {self.person, (_named(self.path) or self).person}
+        return {self.person, (by_public_name(self.path) or self).person}
 
     @property
     def frontal(self) -> bool:
@@ -71,7 +71,7 @@ _MULTIPIE = re.compile(r"(\d{3})_(0[1-4])_(0\d)_(\d{3})_([01]\d)\.(?:jpe?g|png)"
 _MULTIPIE_CAMERAS = ("110", "120", "090", "080", "130", "140", "051", "050", "041", "190", "200", "010", "240")
 
 
-def _named(path: Path) -> Photo | None:
+def by_public_name(path: Path) -> Photo | None:
     if match := _HPID.fullmatch(path.name):
         return Photo(path, "hpid", match[1], yaw=int(match[4]), tilt=int(match[3]), sitting=match[2])
     if match := _LONDON.fullmatch(f"{path.parent.name}/{path.name}"):
@@ -99,7 +99,7 @@ def read_photos(data: Path) -> list[Photo]:
 
 def read_public(folder: Path) -> list[Photo]:
     """The photos under a folder that are named as a public dataset names them."""
-    named = list(filter(None, map(_named, sorted(folder.resolve().rglob("*")))))
+    named = list(filter(None, map(by_public_name, sorted(folder.resolve().rglob("*")))))
     # Frontalized pictures keep their photos' names. They only count where there is nothing else.
     named = [photo for photo in named if not is_marked(photo.path)] or named
     # HPID's Front/ repeats photos of the person folders.
@@ -110,7 +110,7 @@ def _read_list(file: Path) -> list[Photo]:
     photos: dict[Path, Photo] = {}
     for row in read_table(file, ["image", "person", "yaw"]):
         dataset = row.cells.get("dataset", "").lower() or LISTED
-        name = " ".join(unicodedata.normalize("NFC", row.text("person")).split())
+        name = typed_name(row.text("person"))
         photo = Photo(row.path("image", file.parent), dataset, name, row.number("yaw"))
         if not photo.path.is_file():
             raise FtganError(f"{row.place}: {photo.path} does not exist. Paths are relative to the list's folder.")
@@ -127,6 +127,10 @@ def _read_list(file: Path) -> list[Photo]:
                 f"{file}: are '{other}' and '{photo.name}' one person? Spell them alike, or further apart."
             )
     return list(photos.values())
+
+
+def typed_name(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def plain_name(name: str) -> str:

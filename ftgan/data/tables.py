@@ -5,9 +5,14 @@ import io
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 from ftgan.errors import FtganError
+
+
+class _NoHeaderError(FtganError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -37,12 +42,24 @@ class Row:
         return value
 
 
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise FtganError(f"{path} is not UTF-8 text. Save it as UTF-8, or from a spreadsheet as 'CSV UTF-8'.") from None
+
+
+def has_columns(path: Path, columns: Sequence[str]) -> bool:
+    try:
+        next(read_table(path, columns), None)
+    except _NoHeaderError:
+        return False
+    return True
+
+
 def read_table(path: Path, columns: Sequence[str]) -> Iterator[Row]:
     """The rows under the header that names `columns`, in any case and order, split by commas, semicolons or tabs."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise FtganError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
+    text = read_text(path)
     for delimiter in ",;\t":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         rows = ([cell.strip() for cell in row] for row in reader)
@@ -58,9 +75,9 @@ def read_table(path: Path, columns: Sequence[str]) -> Iterator[Row]:
                 if any(row[len(header) :]):
                     raise FtganError(f"{place}: more cells than the header has. Quote cells that hold '{delimiter}'.")
                 if any(row) and row != header:
-                    yield Row(place, dict(zip(names, row, strict=False)))
+                    yield Row(place, dict(zip_longest(names, row[: len(names)], fillvalue="")))
         except csv.Error as error:
             raise FtganError(f"{path}, line {reader.line_num}: {error}") from None
         return
     shown = columns if len(columns) < 7 else [*columns[:4], "…", columns[-1]]
-    raise FtganError(f"{path} needs a header row with the columns: {', '.join(shown)}.")
+    raise _NoHeaderError(f"{path} needs a header row with the columns: {', '.join(shown)}.")

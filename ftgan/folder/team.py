@@ -35,7 +35,10 @@ class Team:
     def total(self, count: int) -> int:
         """Wait for all, and add up their counts."""
         counts = torch.tensor(count)
-        distributed.all_reduce(counts)
+        try:
+            distributed.all_reduce(counts)
+        except RuntimeError:
+            raise FtganError("Another of the processes stopped. The same command resumes.") from None
         return int(counts)
 
     def close(self) -> None:

@@ -19,7 +19,7 @@ from ftgan.matching.fitting import Samples, choose_shares, fit_pairs
 from ftgan.pipeline import Frontalizer
 from ftgan.recognizers import load_recognizer
 from ftgan.terminal import progress, say
-from recognition.interface import fingerprint
+from recognition.interface import fingerprint, metric_of, trained_on
 from recognition.thresholds import FEWEST_PEOPLE
 
 # All pairs of photos are compared, so their number is capped. More people help; more photos of each hardly do.
@@ -44,10 +44,14 @@ def calibrate(
     splits = read_splits(data, people)
     by_person = defaultdict(list)
     for photo in splits["train"] + splits["val"]:
-        if photo.tilt == 0:
+        # A recogniser tells its own training people apart too easily.
+        if photo.tilt == 0 and not photo.is_among(trained_on(embedder.recognizer)):
             by_person[photo.person].append(photo)
     if len(by_person) < FEWEST_PEOPLE:
-        raise FtganError(f"Calibration needs at least {FEWEST_PEOPLE} people, and the data has {len(by_person)}.")
+        raise FtganError(
+            f"Calibration needs at least {FEWEST_PEOPLE} people who are new to the recogniser, "
+            f"and the data has {len(by_person)}."
+        )
     photos = [photo for own in by_person.values() for photo in spread(own, max(5, MOST_PHOTOS // len(by_person)))]
     samples = embed_samples(embedder, photos, cache)
     shares = choose_shares(samples)
@@ -81,7 +85,8 @@ def embed_samples(embedder: Embedder, photos: Sequence[Photo], cache_file: Path 
             rows.append((photo.person, photo.dataset, found["yaw"][0], unseen, *embeddings))
     if not rows:
         raise FtganError("No face was found in any of the photos.")
-    return Samples(*map(np.array, zip(*rows, strict=True)))
+    person, dataset, yaw, unseen_rows, original, frontalized = map(np.array, zip(*rows, strict=True))
+    return Samples(person, dataset, yaw, unseen_rows, original, frontalized, metric_of(embedder.recognizer))
 
 
 def _embed(embedder: Embedder, path: Path, frontalize: bool) -> Arrays:

@@ -3,7 +3,7 @@
 import bisect
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +12,15 @@ from ftgan.downloads import model_folder
 from ftgan.errors import ModelFileError
 from ftgan.files import replacing
 from ftgan.model_files import BUNDLED, FORMAT_VERSION
+from ftgan.terminal import say
 from recognition.interface import same_fingerprint
 from recognition.thresholds import Threshold
 
 POSES = ("frontal", "turned", "three-quarter", "profile")
 # Where each pose gives way to the next, in degrees of estimated yaw. A full profile is estimated at about 77.
 POSE_LIMITS = (15, 35, 58)
+# The digests of the generators that earlier releases bundled.
+EARLIER_GENERATORS = ("37917e7b8c532a26",)
 
 
 def pose_of(yaw: float) -> str:
@@ -50,6 +53,15 @@ class Calibration:
     def fits(self, fingerprint: np.ndarray, frontalizer: str) -> bool:
         return self.frontalizer == frontalizer and same_fingerprint(np.array(self.fingerprint), fingerprint)
 
+    def carried_over(self, bundled: str) -> "Calibration":
+        """If it was made with an earlier bundled generator: what of it holds for the `bundled` pipeline."""
+        stages, _, generator = self.frontalizer.rpartition("-")
+        if self.frontalizer == bundled or generator not in EARLIER_GENERATORS or not bundled.startswith(stages):
+            return self
+        plain = [pose for pose in POSES if not self.frontalized_share[pose]]
+        holding = {pair_name(a, b) for a in plain for b in plain}
+        return replace(self, frontalizer=bundled, pairs={name: self.pairs[name] for name in holding & {*self.pairs}})
+
     @property
     def default_path(self) -> Path:
         digest = hashlib.sha256(f"{self.frontalizer} {np.round(self.fingerprint, 2)}".encode()).hexdigest()[:12]
@@ -81,8 +93,17 @@ def read_calibration(path: Path) -> Calibration:
         raise ModelFileError(f"{path} is damaged, or was not written by `ftgan calibrate`.") from None
 
 
-def find_calibration(fingerprint: np.ndarray, frontalizer: str) -> Calibration | None:
-    """The user's newest calibration for these weights, or else the bundled one."""
+def find_calibration(fingerprint: np.ndarray, frontalizer: str, bundled: bool, file: Path | None) -> Calibration | None:
+    """The one in `file`, or else the user's newest for these weights, or else the bundled one, if it fits.
+
+    `bundled` says that the frontalizer has the bundled generator.
+    """
     own = sorted(model_folder().glob("thresholds-*.json"), key=lambda path: -path.stat().st_mtime)
-    found = map(read_calibration, [*own, *sorted(BUNDLED.glob("thresholds-*.json"))])
-    return next((calibration for calibration in found if calibration.fits(fingerprint, frontalizer)), None)
+    for path in [file] if file else [*own, *sorted(BUNDLED.glob("thresholds-*.json"))]:
+        stored = read_calibration(path)
+        found = stored.carried_over(frontalizer) if bundled else stored
+        if found.fits(fingerprint, frontalizer):
+            if lost := ", ".join(sorted(stored.pairs.keys() - found.pairs.keys())):
+                say(f"{path} is for an earlier generator. Until `ftgan calibrate` runs again, no match for: {lost}.")
+            return found
+    return None

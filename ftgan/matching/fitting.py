@@ -7,7 +7,7 @@ import numpy as np
 
 from ftgan.matching.calibration import POSES, PosePair, pair_name, pose_of
 from recognition.metrics import rank_one
-from recognition.search import distances
+from recognition.search import Metric
 from recognition.thresholds import FEWEST_PEOPLE, Threshold, fit_threshold, observed_limit
 
 # Frontalizing must gain this much rank-1 to be used, and this many standard errors over people. A calibration makes
@@ -26,6 +26,7 @@ class Samples:
     """Whether the frontalizer never trained on the person. Other people's frontalized faces are too good to count."""
     original: np.ndarray
     frontalized: np.ndarray
+    metric: Metric
 
     def at(self, pose: str) -> np.ndarray:
         return np.array([pose_of(yaw) == pose for yaw in self.yaw])
@@ -46,7 +47,7 @@ def choose_shares(samples: Samples) -> dict[str, float]:
             continue
         same = samples.person[probes, None] == samples.person[gallery]
         hits = {
-            share: rank_one(distances(samples.blend(probes, share), samples.original[gallery]), same).astype(float)
+            share: rank_one(samples.metric(samples.blend(probes, share), samples.original[gallery]), same).astype(float)
             for share in (0.0, 0.5, 1.0)
         }
         helping = [share for share in hits if _clear_gain(hits[share] - hits[0], samples.person[probes])]
@@ -90,7 +91,7 @@ class _Comparison:
     def __init__(self, samples: Samples, shares: dict[str, float], a: str, b: str, dataset: str) -> None:
         allowed = (samples.dataset == dataset) & (samples.unseen | (shares[a] == shares[b] == 0))
         rows, columns = (np.flatnonzero(samples.at(pose) & allowed) for pose in (a, b))
-        apart = distances(samples.blend(rows, shares[a]), samples.blend(columns, shares[b]))
+        apart = samples.metric(samples.blend(rows, shares[a]), samples.blend(columns, shares[b]))
         same = samples.person[rows, None] == samples.person[columns]
         self.people = min(len(set(samples.person[side])) for side in (rows, columns))
         self.genuine = apart[same & (rows[:, None] != columns)]
@@ -102,7 +103,7 @@ class _Comparison:
             strangers = np.flatnonzero(samples.at(made) & allowed)
             known = samples.at(real) & (samples.dataset == dataset) & ~samples.unseen
             if shares[made] and not shares[real] and len(strangers) and known.any():
-                apart = distances(samples.blend(strangers, shares[made]), samples.original[known])
+                apart = samples.metric(samples.blend(strangers, shares[made]), samples.original[known])
                 self.impostors.append(apart.ravel())
 
     def threshold(self) -> Threshold | None:

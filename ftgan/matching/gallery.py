@@ -56,7 +56,8 @@ class Gallery:
 
     def identify(self, probes: Sequence[Template]) -> list[Identification]:
         limits = np.array([self._matcher.gallery_limits(probe, len(self.names)) for probe in probes])
-        found = search(np.stack([probe.embedding for probe in probes]), limits, self._chunks(len(probes[0].embedding)))
+        embeddings = np.stack([probe.embedding for probe in probes])
+        found = search(embeddings, limits, self._chunks(embeddings.shape[1]), self._matcher.metric)
         return [
             Identification(self.names[index], float(distance), float(limit[self._poses[index]]), bool(accepted))
             for index, distance, accepted, limit in zip(

@@ -14,11 +14,18 @@ from ftgan.embedding_cache import Arrays
 from ftgan.errors import NoFaceError, UncalibratedError
 from ftgan.images import ImageSource, load_image
 from ftgan.locator import Located
-from ftgan.matching.calibration import POSES, PosePair, find_calibration, pair_name, pose_of, read_calibration
+from ftgan.matching.calibration import (
+    POSES,
+    Calibration,
+    PosePair,
+    find_calibration,
+    pair_name,
+    pose_of,
+)
 from ftgan.matching.embedder import Embedder, recognizer_digest
 from ftgan.pipeline import Frontalizer
 from ftgan.recognizers import load_recognizer
-from recognition.interface import Recognizer, fingerprint
+from recognition.interface import Recognizer, Trained, fingerprint, metric_of
 
 # Smaller faces look alike to a recogniser, and the thresholds don't hold for them.
 SMALLEST_FACE_PX = 48
@@ -69,21 +76,26 @@ class Verification:
 
 
 class Matcher:
-    """Loads the models once. `recognizer` is a name, `FILE.py:CLASS`, or an object that is a `Recognizer`."""
+    """Loads the models once. `recognizer` is a name, a DeepFace model, `FILE.py:CLASS`, or a `Recognizer`."""
 
     def __init__(
         self,
-        recognizer: str | Recognizer = "facenet",
+        recognizer: str | os.PathLike[str] | Recognizer = "facenet",
         model: str | os.PathLike[str] | None = None,
         thresholds: str | os.PathLike[str] | None = None,
         device: str | torch.device | None = None,
     ) -> None:
         frontalizer = Frontalizer(model=model, device=device)
+        recognizer = os.fspath(recognizer) if isinstance(recognizer, os.PathLike) else recognizer
         loaded = load_recognizer(recognizer, frontalizer.locator.device) if isinstance(recognizer, str) else recognizer
-        self.embedder = Embedder(loaded, frontalizer)
+        self.embedder, self.metric = Embedder(loaded, frontalizer), metric_of(loaded)
         weights = fingerprint(loaded), frontalizer.digest
-        found = read_calibration(Path(thresholds)) if thresholds else find_calibration(*weights)
-        if found is None or not found.fits(*weights):
+        found = find_calibration(*weights, bundled=not model, file=Path(thresholds) if thresholds else None)
+        if found is None and not thresholds and isinstance(loaded, Trained):
+            pairs = {name: PosePair(**pair) for name, pair in loaded.thresholds["pairs"].items()}
+            shares, people = dict.fromkeys(POSES, 0.0), loaded.thresholds["people"]
+            found = Calibration(loaded.name, frontalizer.digest, shares, pairs, people, weights[0].tolist())
+        if found is None:
             name = recognizer if isinstance(recognizer, str) else f"FILE.py:{type(recognizer).__name__}"
             options = ["--recognizer", name, *(["--model", os.fspath(model)] if model else [])]
             problem = f"{thresholds} is for other weights" if thresholds else f"{loaded.name} has no thresholds"
@@ -124,7 +136,7 @@ class Matcher:
         return [pair.among(gallery_size) if pair and not probe.too_small else 0.0 for pair in pairs]
 
     def compare(self, a: Template, b: Template) -> Verification:
-        distance, threshold = float(np.linalg.norm(a.embedding - b.embedding)), self.threshold(a, b)
+        distance, threshold = float(self.metric(a.embedding[None], b.embedding[None])[0, 0]), self.threshold(a, b)
         pair, poses, message = self._pose_pair(a.pose, b.pose), pair_name(a.pose, b.pose), ""
         if a.too_small or b.too_small:
             message = f"A face is under {SMALLEST_FACE_PX} pixels high, too small to tell people apart."

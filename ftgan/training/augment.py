@@ -94,6 +94,18 @@ def markings(eyes: Tensor, size: torch.Size) -> Tensor:
     return (1 + marks + marks.flip(3)).clamp(min=0.03)
 
 
+def blotches(count: int, size: torch.Size) -> Tensor:
+    """Factors (n, 1, h, w) around 1: soft shading, and darker patches with a grain, like stubble, brows or moles."""
+
+    def lot(low: float, high: float) -> Tensor:
+        return uniform(low, high, count, 1, 1, 1)
+
+    shading = _field(count, 1, 24, size) * lot(0, 0.12) + _field(count, 1, 56, size) * lot(0, 0.08)
+    patches = ((_field(count, 1, 16, size) + 0.4 * _field(count, 1, 48, size) - lot(0.3, 1.3)) * lot(1, 4)).clamp(0, 1)
+    grain = (1 + _field(count, 1, 140, size) * lot(0.1, 0.6)).clamp(min=0)
+    return (shading - patches * grain * lot(0, 1.3) * chance(0.5, count)).exp()
+
+
 def occlude(pictures: Tensor, share: float) -> Tensor:
     count, size = len(pictures), pictures.shape[2:]
     for _ in range(2):

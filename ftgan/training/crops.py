@@ -28,7 +28,7 @@ class Crops:
     canvases: Tensor
     """uint8 (n, 4, 320, 320): RGB, then 255 where a plain backdrop shows."""
     keypoints: Tensor
-    """(n, 68, 2) in the canvases' pixels."""
+    """(n, 68, 2) in the canvases' pixels, and after them any labels of another layout."""
 
     def mirrored(self, which: Tensor) -> "Crops":
         """The same, with the faces marked in `which` (n,) flipped."""

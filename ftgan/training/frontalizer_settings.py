@@ -49,7 +49,7 @@ class FrontalizerSettings(Settings):
             self,
             warm_share=0.0,
             losses=replace(self.losses, pixel=0.0, feature=0.0, texture=0.0),
-            pairing=replace(self.pairing, paired=False, morph_share=0.0),
+            pairing=replace(self.pairing, paired=False, morph_share=0.0, blotch_share=0.0),
         )
 
 

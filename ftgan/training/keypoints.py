@@ -1,6 +1,6 @@
-"""Training the keypoint hourglass on labelled photos."""
+"""Training a keypoint network on labelled photos."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor, nn
@@ -9,9 +9,13 @@ from alignment import keypoints
 from alignment.aligner import Misalignment
 from alignment.boxes import move, pixel_grid, sample, true_box
 from alignment.hourglass import HEATMAP_STRIDE, Hourglass, heatmap_centres, soft_argmax
-from alignment.keypoint_network import KeypointArchitecture
+from alignment.keypoint_network import KeypointArchitecture, KeypointNetwork
+from alignment.regressors import DESIGNS
 from ftgan.data.layouts import spread
-from ftgan.training.augment import roughen, uniform
+from ftgan.errors import FtganError
+from ftgan.model_files import build_keypoint_network
+from ftgan.settings import check_choice
+from ftgan.training.augment import recolour, roughen, uniform
 from ftgan.training.imagenet import load_imagenet
 from ftgan.training.sampling import SingleViews
 from ftgan.training.task import Batch, Data, Objective, Settings, Task
@@ -21,14 +25,50 @@ from ftgan.training.task import Batch, Data, Objective, Settings, Task
 class KeypointSettings(Settings):
     network: KeypointArchitecture = field(default_factory=KeypointArchitecture)
     imagenet: bool = True
-    """Start the encoder from ImageNet's weights, and leave its stem and first layer as they are."""
+    """Start the hourglass's encoder from ImageNet's weights, and leave its stem and first layer as they are."""
     jitter: Misalignment = field(default_factory=lambda: Misalignment(0.07, 0.13, 16))
     stretch: float = 0.12
     """Faces are made up to this much wider or narrower."""
+    augment: str = "all"
+    """Besides jitter and stretch: none, colour, or all (also mirrors, backgrounds, occlusion, light and blur)."""
+    nose_only: bool = False
+    """Learn only the labels' nose tip."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("design", self.network.design, ("hourglass", *DESIGNS))
+        check_choice("augment", self.augment, ("none", "colour", "all"))
+        if self.network.design in DESIGNS and self.network.size_px < 96:
+            raise FtganError(f"Setting 'size_px' must be at least 96 for the {self.network.design} design.")
+
+    def for_labels(self, count: int) -> "KeypointSettings":
+        """The same, with as many outputs as the labels have points."""
+        if self.nose_only and count not in keypoints.NOSE_TIP:
+            raise FtganError(f"Which of these {count} points is the nose tip? Give a table with that point alone.")
+        return replace(self, network=replace(self.network, points=1 if self.nose_only else count))
 
 
+_FIVE_LAYER = KeypointSettings(
+    epochs=25,
+    weight_decay=0.0,
+    validate_every=500,
+    network=KeypointArchitecture(180, design="five-layer"),
+    imagenet=False,
+    jitter=Misalignment(0.1, 0.0, 15),
+    stretch=0.0,
+    augment="colour",
+)
 PRESETS = {
     "default": KeypointSettings(steps=2400, learning_rate=2e-3, weight_decay=0.05, validate_every=400),
+    "nose": replace(
+        _FIVE_LAYER,
+        network=KeypointArchitecture(180, design="nose"),
+        jitter=Misalignment(0.0, 0.0, 0.0),
+        augment="none",
+        nose_only=True,
+    ),
+    "five-layer": _FIVE_LAYER,
+    "resnet18": replace(_FIVE_LAYER, epochs=10, network=KeypointArchitecture(design="resnet18")),
     "tiny": KeypointSettings(
         steps=6,
         batch_size=2,
@@ -55,45 +95,63 @@ class _Heatmaps(Objective):
         }
 
 
-class KeypointTask(Task):
-    network: Hourglass
+class _Coordinates(Objective):
+    def __init__(self, network: KeypointNetwork) -> None:
+        super().__init__()
+        self.network = network
 
-    def __init__(self, settings: KeypointSettings, data: Data, start: Hourglass | None) -> None:
+    def forward(self, batch: Batch, step: int) -> dict[str, Tensor]:
+        errors = (self.network(batch["crops"]) - batch["keypoints"]) / (self.network.frame.height_px / 4)
+        return {"squared": errors.square().mean()}
+
+
+class KeypointTask(Task):
+    network: KeypointNetwork
+
+    def __init__(self, settings: KeypointSettings, data: Data, start: KeypointNetwork | None) -> None:
         self.settings, self.data = settings, data
         self.validates = bool(data.val)
-        self.network = start or Hourglass(settings.network)
-        if settings.imagenet:
-            encoder = self.network.encoder
+        self.network = network = start or build_keypoint_network(settings.network)
+        if settings.imagenet and isinstance(network, Hourglass):
             if start is None:
-                load_imagenet(encoder)
-            for part in (encoder.conv1, encoder.bn1, encoder.layers[0]):
+                load_imagenet(network.encoder)
+            for part in (network.encoder.conv1, network.encoder.bn1, network.encoder.layers[0]):
                 part.requires_grad_(False)
-        self.objectives = [_Heatmaps(self.network)]
-        self.compilable = [self.network]
-        self.load, self.steps = SingleViews(settings, data), settings.length(len(data.train), data.processes)
+        self.objectives = [_Heatmaps(network) if isinstance(network, Hourglass) else _Coordinates(network)]
+        self.compilable = [network]
+        # Which point takes which one's place in a mirror is only known for iBUG's 68.
+        ibug = len(data.store.keypoints(data.store.rows(data.train[:1])[0])) == keypoints.COUNT
+        self.load = SingleViews(settings, data, mirror=ibug and settings.augment == "all")
+        self.steps = settings.length(len(data.train), data.processes)
 
     def augment(self, loaded: Batch) -> Batch:
-        canvases, true = loaded["canvases"] / 255, loaded["keypoints"]
-        size, frame = len(true), self.network.frame
-        boxes = move(true_box(true), uniform(-1, 1, size, 4) * self.settings.jitter.limits())
-        stretch = torch.stack([1 + uniform(-1, 1, size, 1) * self.settings.stretch, torch.ones(size, 1)], -1)
+        settings, frame, size = self.settings, self.network.frame, len(loaded["keypoints"])
+        boxes = move(true_box(loaded["keypoints"]), uniform(-1, 1, size, 4) * settings.jitter.limits())
+        stretch = torch.stack([1 + uniform(-1, 1, size, 1) * settings.stretch, torch.ones(size, 1)], -1)
         centre = frame.centre_box()[0, :2]
         grid = (pixel_grid(frame.width_px, frame.height_px).view(1, -1, 2) - centre) / stretch + centre
-        pictures = sample(canvases, frame.to_source(grid, boxes).view(size, frame.height_px, -1, 2))
-        points = (frame.from_source(true, boxes) - centre) * stretch + centre
-        return {"crops": roughen(pictures, 3.5), "keypoints": points}
+        pictures = sample(loaded["canvases"] / 255, frame.to_source(grid, boxes).view(size, frame.height_px, -1, 2))
+        points = (frame.from_source(self._wanted(loaded["keypoints"]), boxes) - centre) * stretch + centre
+        crops = roughen(pictures, 3.5) if settings.augment == "all" else pictures[:, :3]
+        return {"crops": recolour(crops, 1) if settings.augment == "colour" else crops, "keypoints": points}
 
     def validate(self, network: nn.Module) -> tuple[float, Tensor]:
         """Mean error as a share of face size, from the true boxes."""
-        frame, data = self.network.frame, self.data
+        assert isinstance(network, KeypointNetwork)
+        frame, data = network.frame, self.data
         errors, samples = [], []
         for row in data.store.rows(spread(data.val or data.train, self.settings.validation_photos)):
             crops = data.store.load([row])
             box = true_box(crops.keypoints)
-            picture = frame.crop(crops.canvases[:, :3] / 255, box)
-            found = soft_argmax(network(picture.to(data.device))).cpu()
-            errors.append(keypoints.mean_error(found, frame.from_source(crops.keypoints, box)))
+            picture, true = frame.crop(crops.canvases[:, :3] / 255, box), frame.from_source(crops.keypoints, box)
+            found = network.read(picture.to(data.device)).cpu()
+            errors.append((found - self._wanted(true)).norm(dim=-1).mean(1) / keypoints.face_size(true))
             x, y = found[0].nan_to_num().round().long().T
+            x, y = x.clamp(0, frame.width_px - 1), y.clamp(0, frame.height_px - 1)
             picture[0, :, y, x] = torch.tensor([[0.0], [1.0], [0.0]])
             samples.append(picture)
         return float(torch.cat(errors).mean()), torch.cat(samples[:: -(-len(samples) // 48)])
+
+    def _wanted(self, stored: Tensor) -> Tensor:
+        labels = stored[:, keypoints.COUNT :] if stored.shape[1] > keypoints.COUNT else stored
+        return labels[:, [keypoints.NOSE_TIP[labels.shape[1]]]] if self.settings.nose_only else labels

@@ -1,7 +1,7 @@
 """Where a training photo's keypoints come from: a label file, or the pipeline itself."""
 
+import hashlib
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Protocol
 
 import torch
@@ -9,9 +9,10 @@ from PIL import Image
 from torch import Tensor
 
 from alignment.boxes import true_box
-from ftgan.data.labels import KEYPOINTS_FILE, beside, read_keypoints
+from alignment.keypoints import COUNT
+from ftgan.data.landmarks import Labels
 from ftgan.data.layouts import Photo
-from ftgan.errors import FtganError, NoFaceError
+from ftgan.errors import NoFaceError
 from ftgan.files import stamp
 from ftgan.locator import Locator
 from ftgan.terminal import say
@@ -25,27 +26,33 @@ class Labeller(Protocol):
         """The photos worth trying."""
 
     def __call__(self, photo: Photo, image: Image.Image) -> Tensor:
-        """Keypoints (68, 2) in the photo. Raises NoFaceError."""
+        """Keypoints (68 or more, 2) in the photo. Raises NoFaceError."""
 
 
 class FileLabels:
-    def __init__(self, data: Sequence[Path]) -> None:
-        files = beside(data, KEYPOINTS_FILE)
-        if not files:
-            raise FtganError(f"This training needs keypoints: put {KEYPOINTS_FILE} in DATA or in the folder above.")
-        self.keypoints = read_keypoints(files)
-        self.stamp = " ".join(map(stamp, files))
+    """Labels other than iBUG's 68 come after the pipeline's own 68 points, which place the crop."""
+
+    def __init__(self, labels: Labels, device: torch.device) -> None:
+        self.keypoints, self._name = labels.points, labels.name
+        self._locator = None if labels.count == COUNT else Locator(device)
+        stamps = " ".join(map(stamp, labels.files))
+        # There may be a file for each photo.
+        self.stamp = stamps if len(labels.files) < 10 else hashlib.sha256(stamps.encode()).hexdigest()
 
     def covered(self, photos: Sequence[Photo]) -> list[Photo]:
         labelled = [photo for photo in photos if photo.path in self.keypoints]
         if len(labelled) < len(photos):
-            say(f"Left out: {len(photos) - len(labelled)} photos that {KEYPOINTS_FILE} doesn't list.")
+            say(f"Left out: {len(photos) - len(labelled)} photos that {self._name} doesn't list.")
         return labelled
 
     def __call__(self, photo: Photo, image: Image.Image) -> Tensor:
         points = self.keypoints[photo.path]
+        if self._locator:
+            if face := self._locator.labelled(image, points):
+                return torch.cat([face.keypoints, points])
+            raise NoFaceError(f"{photo.path}: no face found at its points in {self._name}, read as pixels")
         if not 4 < true_box(points[None])[0, 2] < 4 * max(image.size):
-            raise NoFaceError(f"{photo.path}: its points in {KEYPOINTS_FILE} are not a face's, in pixels")
+            raise NoFaceError(f"{photo.path}: its points in {self._name} are not a face's, in pixels")
         return points
 
 

@@ -1,11 +1,11 @@
-"""AdamW, and optionally Muon for the larger convolution kernels."""
+"""AdamW, and optionally Muon for the larger convolution kernels; or SGD."""
 
 from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.optim import AdamW, Optimizer
+from torch.optim import SGD, AdamW, Optimizer
 
 from ftgan.training.task import Objective, Settings
 
@@ -43,6 +43,8 @@ def _even_out(matrix: Tensor) -> Tensor:
 
 def make_optimizers(objective: Objective, settings: Settings) -> list[Optimizer]:
     weights = [weight for weight in objective.parameters() if weight.requires_grad]
+    if settings.sgd_momentum:
+        return [SGD(weights, momentum=settings.sgd_momentum, weight_decay=settings.weight_decay)]
     by_muon = [settings.muon and weight.ndim == 4 and min(weight.shape[:2]) >= 16 for weight in weights]
     kernels, others = (
         [w for w, chosen in zip(weights, by_muon, strict=True) if chosen == side] for side in (True, False)

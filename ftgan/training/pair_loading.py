@@ -28,11 +28,13 @@ class Pairing:
     """The share of the samples that take eyes, nose or mouth from a second person."""
     shape_noise_px: float = 2.0
     """Bend the warp and the front alike by up to about this much, which makes new people. Needs `register`."""
+    blotch_share: float = 0.0
+    """The share of the side views that get made-up stubble and marks, which the warp carries to their fronts."""
     register: bool = True
     """Bend each front onto the shape that the warp aims at, so that a mismatch doesn't teach blur."""
 
     def plain(self) -> "Pairing":
-        return replace(self, augment=False, morph_share=0.0, shape_noise_px=0.0)
+        return replace(self, augment=False, morph_share=0.0, shape_noise_px=0.0, blotch_share=0.0)
 
 
 def _pick(choices: np.ndarray) -> int:

@@ -4,11 +4,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from alignment.boxes import PORTRAIT, pixel_grid, sample, true_box
+from alignment.boxes import CANVAS, PORTRAIT, pixel_grid, sample, true_box
 from alignment.keypoints import LEFT_EYE
 from alignment.warp import fill_hidden, hidden_side
 from ftgan.training import augment
-from ftgan.training.bending import bend
+from ftgan.training.bending import bend, cells, nearness, spread_over
 from ftgan.training.morph import morph, morph_shares, skin_colour
 from ftgan.training.pair_loading import Pairing
 from ftgan.training.task import Batch
@@ -38,6 +38,9 @@ def make_pairs(loaded: Batch, pairing: Pairing) -> Batch:
         seen = (face == 1) * (1 - hidden)
         ours, theirs = ((maps * seen).sum((2, 3), keepdim=True) + 1 for maps in (sample(photos, sources), front))
         front = torch.where(loaded["other_light"].view(-1, 1, 1, 1), front * ours / theirs, front)
+    if pairing.blotch_share and "sources" in loaded:
+        marks = _blotches(loaded["posed_keypoints"], canvases[:, 3:], pairing.blotch_share)
+        photos, front = photos * marks, front * (1 + (fill_hidden(sample(marks, sources), hidden) - 1) * (1 - backdrop))
     if pairing.augment:
         # Both views get the same background, which the generator can then learn to leave alone.
         clutter = F.interpolate(augment.clutter(count, _SIZE), photos.shape[2:], mode="bilinear")
@@ -76,6 +79,13 @@ def _morphed(loaded: Batch) -> list[Tensor]:
             points, donor_points = loaded[f"{view}_keypoints"][:count], loaded[f"donor_{view}_keypoints"]
             morph(canvases[:count], points, donors[view], donor_points, shares)
     return list(views.values())
+
+
+def _blotches(keypoints: Tensor, backdrop: Tensor, share: float) -> Tensor:
+    """Factors (n, 1, 320, 320) for side views' canvases, which are 1 away from the face."""
+    count = len(keypoints)
+    face = spread_over(CANVAS, nearness(cells(CANVAS), keypoints, 14).sum(2, keepdim=True).clamp(max=1))
+    return 1 + (augment.blotches(count, backdrop.shape[2:]) - 1) * face * (1 - backdrop) * augment.chance(share, count)
 
 
 def _face_mask(shapes: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,8 @@ from torch import nn
 
 from alignment.aligner import BoxAligner
 from alignment.keypoint_network import KeypointNetwork
+from alignment.keypoints import COUNT
+from ftgan.data.landmarks import Labels, read_labelled
 from ftgan.data.layouts import CREDITS, Photo
 from ftgan.errors import FtganError
 from ftgan.files import sole_writer
@@ -21,27 +23,30 @@ from ftgan.model_files import load_model, save_model
 from ftgan.networks import Generator
 from ftgan.settings import override
 from ftgan.terminal import be_quiet, say
-from ftgan.training import aligner, face3d, frontalizer, frontalizer_settings, keypoints
+from ftgan.training import aligner, deepface, face3d, frontalizer, frontalizer_settings, keypoints
 from ftgan.training.crops import CropStore
 from ftgan.training.devices import default_workers, make_accelerator
 from ftgan.training.frontalizer_settings import FrontalizerSettings
 from ftgan.training.labellers import FileLabels, Labeller, PredictedLabels
 from ftgan.training.loop import run_loop
-from ftgan.training.record import MODEL, check_record, photos_digest, save_record
+from ftgan.training.record import MODEL, as_begun, began_with, check_record, photos_digest, save_record
 from ftgan.training.selection import Selection, select_photos, sort_unpaired, with_yaws
 from ftgan.training.task import Data, Settings, Task
 from ftgan.training.trainer import Trainer
+from recognition.deepface import DeepFace
 
 _PRESETS: dict[str, Mapping[str, Settings | face3d.Face3DSettings]] = {
     "aligner": aligner.PRESETS,
     "keypoints": keypoints.PRESETS,
     "face3d": face3d.PRESETS,
     "frontalizer": frontalizer_settings.PRESETS,
+    "deepface": deepface.PRESETS,
 }
 _TASKS: dict[str, tuple[type[nn.Module], Callable[[Any, Data, Any], Task]]] = {
     "aligner": (BoxAligner, aligner.AlignerTask),
     "keypoints": (KeypointNetwork, keypoints.KeypointTask),
     "frontalizer": (Generator, frontalizer.FrontalizerTask),
+    "deepface": (DeepFace, deepface.DeepFaceTask),
 }
 
 
@@ -84,23 +89,15 @@ def train(job: Job, settings: Settings | face3d.Face3DSettings) -> None:
     if isinstance(settings, face3d.Face3DSettings):
         return _solve_face3d(job, settings)
     network_type, task_type = _TASKS[job.kind]
+    settings = as_begun(job.run, job.kind, settings)
     start = load_model(network_type, job.init) if job.init else None
-    if start and start.network.architecture != vars(settings)["network"]:
-        raise FtganError(
-            f"{job.init} has another architecture than these settings: {start.network.architecture}. "
-            "Give the --preset and --config that it was trained with."
-        )
     accelerator = make_accelerator(settings)
     writes = accelerator.is_main_process
     if not writes:
         be_quiet()
     known = start.people if start else frozenset()
-    chosen = select_photos(job.data, job.people, job.protocol, settings.val_share, known)
-    if isinstance(settings, FrontalizerSettings):
-        labeller: Labeller = PredictedLabels(accelerator.device)
-        settings = settings.unpaired() if chosen.unpaired or not settings.pairing.paired else settings
-    else:
-        labeller = FileLabels(job.data)
+    settings, chosen, labeller = _choose(job, settings, known, accelerator.device)
+    first = _starting_network(job, start.network, vars(settings)["network"]) if start else None
     record = {"kind": job.kind, "init": start and start.digest, "processes": accelerator.num_processes}
     record |= asdict(settings)
     with ExitStack() as stack:
@@ -109,28 +106,75 @@ def train(job: Job, settings: Settings | face3d.Face3DSettings) -> None:
                 stack.enter_context(sole_writer(job.run))
                 check_record(job.run, record)
             store = stack.enter_context(closing(CropStore(job.run / "crops.sqlite")))
-            data = prepare(chosen, store, labeller, accelerator)
+            data = prepare(chosen, store, labeller, accelerator, began_with(job.run))
             if writes:
                 save_record(job.run, record | {"photos": photos_digest(labeller, data.train, data.val)})
             torch.manual_seed(settings.seed)
-            task = task_type(settings, data, start.network.requires_grad_() if start else None)
+            task = task_type(settings, data, first)
         if not task.validates:
             say("There is no val photo to score on, so the model will be the last step's.")
         workers = default_workers(accelerator.device) if job.workers is None else job.workers
         save = partial(_save, people=_names(data.train) | known)
         network = run_loop(Trainer(task, settings, accelerator), job.run, job.checkpoint_every, workers, save)
         if writes:
-            save(job.run / MODEL, network)
+            save(job.run / MODEL, network, notes=task.finish(network))
             print(f"The model is {job.run / MODEL}")
     accelerator.end_training()
 
 
-def prepare(chosen: Selection, store: CropStore, labeller: Labeller, accelerator: Accelerator) -> Data:
-    """The chosen photos that have a usable face. Only the first process writes to the store."""
+def _choose(
+    job: Job, settings: Settings, known: frozenset[str], device: torch.device
+) -> tuple[Settings, Selection, Labeller]:
+    """The photos, where their keypoints come from, and the settings as those require."""
+    select = partial(select_photos, job.data, job.people, job.protocol, settings.val_share, known)
+    if job.kind in ("aligner", "keypoints"):
+        photos, labels = read_labelled(job.data) if job.kind == "keypoints" else _read_68_points(job)
+        settings = settings.for_labels(labels.count) if isinstance(settings, keypoints.KeypointSettings) else settings
+        return settings, select(photos), FileLabels(labels, device)
+    chosen = select()
+    if isinstance(settings, FrontalizerSettings):
+        settings = settings.unpaired() if chosen.unpaired or not settings.pairing.paired else settings
+    elif chosen.unpaired:
+        raise FtganError("A recogniser can't learn from unpaired folders. Give the folder that holds the people's.")
+    return settings, chosen, PredictedLabels(device)
+
+
+def _read_68_points(job: Job) -> tuple[list[Photo], Labels]:
+    photos, labels = read_labelled(job.data)
+    if labels.count != COUNT:
+        raise FtganError(f"Training the {job.kind} needs iBUG's 68 points, and {labels.name} gives {labels.count}.")
+    return photos, labels
+
+
+def _starting_network(job: Job, network: Any, wanted: Any) -> nn.Module:
+    """`--init`'s weights, in the wanted architecture. That may differ only in what no weight depends on."""
+    free = {name: getattr(wanted, name) for name in ("kept", "comparison") if hasattr(wanted, name)}
+    if replace(network.architecture, **free) != wanted:
+        raise FtganError(
+            f"{job.init} has another architecture than these settings: {network.architecture}. "
+            "Give the --preset and --config that it was trained with."
+        )
+    with torch.random.fork_rng(devices=[]):
+        first = type(network)(wanted)
+    first.load_state_dict(network.state_dict())
+    return first
+
+
+def prepare(
+    chosen: Selection, store: CropStore, labeller: Labeller, accelerator: Accelerator, digest: str | None = None
+) -> Data:
+    """The chosen photos that have a usable face. Only the first process writes to the store.
+
+    If the stored photos have the run's `digest`, the others are not tried again: a newer detector might find them.
+    """
     splits = [labeller.covered(photos) for photos in (chosen.train, chosen.val)]
-    if accelerator.is_main_process:
+
+    def stored() -> list[list[Photo]]:
+        return [with_yaws([photo for photo in split if store.holds(photo, labeller)], store) for split in splits]
+
+    if accelerator.is_main_process and (digest is None or digest != photos_digest(labeller, *stored())):
         store.prepare([*splits[0], *splits[1]], labeller)
-    train, val = (with_yaws([photo for photo in split if store.holds(photo, labeller)], store) for split in splits)
+    train, val = stored()
     if not train:
         raise FtganError("None of the training photos can be used.")
     if chosen.unpaired:
@@ -145,17 +189,20 @@ def prepare(chosen: Selection, store: CropStore, labeller: Labeller, accelerator
 def _solve_face3d(job: Job, settings: face3d.Face3DSettings) -> None:
     if job.init:
         raise FtganError("The 3D face is solved directly, so --init has no meaning for it.")
-    labelled = FileLabels(job.data)
-    photos = labelled.covered(select_photos(job.data, job.people, job.protocol, 0).train)
+    photos, labels = _read_68_points(job)
+    labelled = FileLabels(labels, torch.device("cpu"))
+    photos = labelled.covered(select_photos(job.data, job.people, job.protocol, 0, photos=photos).train)
     with sole_writer(job.run):
         save_record(job.run, {"kind": job.kind, **asdict(settings), "photos": photos_digest(labelled, photos)})
         _save(job.run / MODEL, face3d.fit_face3d(settings, photos, labelled.keypoints), _names(photos))
     print(f"The model is {job.run / MODEL}")
 
 
-def _save(path: Path, network: nn.Module, people: set[str]) -> None:
+def _save(path: Path, network: nn.Module, people: set[str], notes: Mapping[str, str] | None = None) -> None:
     datasets = {person.split("/")[0] for person in people}
-    save_model(path, network, people, " ".join(text for name, text in CREDITS.items() if name in datasets))
+    save_model(
+        path, network, people, " ".join(text for name, text in CREDITS.items() if name in datasets), **(notes or {})
+    )
 
 
 def _names(photos: Sequence[Photo]) -> set[str]:

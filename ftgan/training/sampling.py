@@ -39,16 +39,17 @@ class Sampler:
 
 
 class SingleViews:
-    """Loads each step's canvases and keypoints, half of them mirrored."""
+    """Loads each step's canvases and keypoints, and their places in `data.train`. With `mirror`, half are flipped."""
 
-    def __init__(self, settings: Settings, data: Data) -> None:
-        self._store, self._rows = data.store, data.store.rows(data.train)
+    def __init__(self, settings: Settings, data: Data, mirror: bool = True) -> None:
+        self._store, self._rows, self._mirror = data.store, data.store.rows(data.train), mirror
         self._sampler = Sampler(data.train, settings, data)
 
     def __call__(self, step: int) -> Batch:
-        rows = self._rows[self._sampler.draw(step)]
-        crops = self._store.load(rows).mirrored(torch.rand(len(rows)) < 0.5)
-        return {"canvases": crops.canvases, "keypoints": crops.keypoints}
+        drawn = self._sampler.draw(step)
+        crops = self._store.load(self._rows[drawn])
+        crops = crops.mirrored(torch.rand(len(drawn)) < 0.5) if self._mirror else crops
+        return {"canvases": crops.canvases, "keypoints": crops.keypoints, "photos": torch.tensor(drawn)}
 
 
 def reseed(*numbers: int) -> None:

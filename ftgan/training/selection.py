@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from alignment.face3d import Face3D
+from alignment.keypoints import COUNT
 from ftgan.benchmark.protocols import training_photos
 from ftgan.data.folders import UNPAIRED, read_training_photos
 from ftgan.data.labels import read_splits
@@ -39,16 +40,18 @@ def select_photos(
     protocol: str | None,
     val_share: float,
     known: frozenset[str] = frozenset(),
+    photos: Sequence[Photo] | None = None,
 ) -> Selection:
     """By a benchmark protocol, else by the people's splits, else with `val_share` of the people held out.
 
-    The `known` people, whom the starting model was trained on, never validate.
+    The `known` people, whom the starting model was trained on, never validate. `photos` are the data's,
+    if they have been read already.
     """
     if protocol:
         if people:
             raise FtganError("A protocol makes its own split, so --people has no meaning with --protocol.")
         return Selection(training_photos(protocol, [photo for path in data for photo in read_photos(path)]), [])
-    photos = [photo for photo in read_training_photos(data) if abs(photo.tilt) <= MOST_TILT_DEGREES]
+    photos = [photo for photo in photos or read_training_photos(data) if abs(photo.tilt) <= MOST_TILT_DEGREES]
     splits = read_splits(data, people, photos)
     if not splits["train"]:
         raise FtganError("Nobody in the data is in the train split.")
@@ -68,7 +71,7 @@ def with_yaws(photos: Sequence[Photo], store: CropStore) -> list[Photo]:
     face3d = load_model(Face3D).network
 
     def estimate(photo: Photo) -> Photo:
-        yaw = face3d.fit(store.keypoints(store.rows([photo])[0])).yaw
+        yaw = face3d.fit(store.keypoints(store.rows([photo])[0])[:COUNT]).yaw
         return replace(photo, yaw=yaw if abs(yaw) >= FRONT_DEGREES else 0)
 
     return [estimate(photo) if math.isnan(photo.yaw) else photo for photo in photos]

@@ -30,6 +30,8 @@ class Settings:
     weight_decay: float = 0.01
     muon: bool = False
     """Move the larger convolution kernels with Muon, and only the other weights with AdamW."""
+    sgd_momentum: float = 0.0
+    """Above 0, SGD with this momentum moves all the weights, in place of AdamW and Muon."""
     clip_norm: float = 1.0
     """The largest gradient. 0 sets no limit."""
     average_share: float = 0.05
@@ -51,7 +53,7 @@ class Settings:
         for name in ("steps", "batch_size", "validate_every", "validation_photos"):
             if getattr(self, name) < 1:
                 raise FtganError(f"Setting '{name}' must be at least 1.")
-        for name in ("adam_beta1", "adam_beta2", "val_share"):
+        for name in ("adam_beta1", "adam_beta2", "sgd_momentum", "val_share"):
             if getattr(self, name) >= 1:
                 raise FtganError(f"Setting '{name}' must be under 1.")
         check_choice("precision", self.precision, ("auto", "bf16", "fp32"))
@@ -105,3 +107,7 @@ class Task(ABC):
     @abstractmethod
     def validate(self, network: nn.Module) -> tuple[float, Tensor]:
         """The network's error, and sample pictures (n, 3, h, w): on val photos if it `validates`, else on train."""
+
+    def finish(self, network: nn.Module) -> dict[str, str]:
+        """Complete the chosen network in place, and give any notes to save with it."""
+        return {}
