@@ -26,7 +26,7 @@ work=$(mktemp -d)
 python -m pip install --quiet --no-deps --no-index --no-build-isolation --target "$work/site" .offline/*.whl .
 export PYTHONPATH=$work/site
 python -m pytest -k cuda
-python -m ftgan benchmark speed "$1" -o "$2/speed"
+python -m ftgan benchmark speed "$1" -o "$2/speed" --photos 2000
 echo "batch_size = 32" > "$work/settings.toml"
 python -m ftgan train frontalizer "$1" -o "$work/run" --config "$work/settings.toml" --steps "${3:-2000}" \
   --init ftgan/weights/frontalizer.safetensors

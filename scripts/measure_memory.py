@@ -2,13 +2,11 @@
 
 python -m scripts.measure_memory HPID
 
-Preparing 27,900 photos takes over an hour, so 15 are prepared, and the others are copies with copied cache rows.
+Preparing 27,900 photos is slow, so 15 are prepared, and the others are copies with copied cache rows.
 """
 
-import re
 import shutil
 import sqlite3
-import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -16,27 +14,24 @@ from tempfile import TemporaryDirectory
 
 from ftgan.data.layouts import read_photos
 from ftgan.files import stamp
+from scripts.measure_scale import WATCHED, peak_megabytes, run_program
 
 HPID_PHOTOS = 2790
 STEPS = 100
-_PROGRAM = (
-    "import atexit, ftgan.cli; atexit.register(lambda: print(open('/proc/self/status').read())); ftgan.cli.main()"
-)
 
 
-def peak_megabytes(rows: list[tuple[Path, str, float]], run: Path, steps: int) -> float:
+def training_megabytes(rows: list[tuple[Path, str, float]], run: Path, steps: int) -> float:
     listed = run.with_suffix(".csv")
     listed.write_text("image,person,yaw\n" + "".join(f"{path},{person},{yaw}\n" for path, person, yaw in rows))
     options = "train", "frontalizer", listed, "-o", run, "--preset", "tiny", "--steps", steps
-    status = subprocess.check_output([sys.executable, "-c", _PROGRAM, *map(str, options)], text=True)
-    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e6
+    return peak_megabytes(run_program(WATCHED, *options)[1])
 
 
 def main(hpid: Path) -> None:
     views = [photo for photo in read_photos(hpid) if (photo.tilt, photo.sitting) == (0, "1") and photo.yaw % 45 == 0]
     with TemporaryDirectory() as name:
         folder = Path(name).resolve()
-        peak_megabytes([(photo.path, photo.name, photo.yaw) for photo in views[:15]], folder / "seed", 1)
+        training_megabytes([(photo.path, photo.name, photo.yaw) for photo in views[:15]], folder / "seed", 1)
         for count in (HPID_PHOTOS, 10 * HPID_PHOTOS):
             run, rows = folder / str(count), []
             run.mkdir()
@@ -50,7 +45,7 @@ def main(hpid: Path) -> None:
                         (bytes(path), stamp(photo.path), stamp(path), bytes(photo.path)),
                     )
                     rows.append((path, f"p{number // 5}", photo.yaw))
-            print(f"{count} photos: {peak_megabytes(rows, run, STEPS):.0f} MB")
+            print(f"{count} photos: {training_megabytes(rows, run, STEPS):.0f} MB")
 
 
 if __name__ == "__main__":

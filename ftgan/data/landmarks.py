@@ -13,7 +13,7 @@ from torch import Tensor
 from alignment import keypoints
 from ftgan.data.folders import read_training_photos
 from ftgan.data.labels import beside
-from ftgan.data.layouts import LISTED, Photo, by_public_name, typed_name
+from ftgan.data.layouts import LISTED, Photo, by_public_name, one_spelling_each, typed_name
 from ftgan.data.tables import Row, has_columns, read_table, read_text
 from ftgan.errors import FtganError, UnreadableImageError
 from ftgan.images import load_image
@@ -55,13 +55,16 @@ def read_labelled(data: Sequence[Path]) -> tuple[list[Photo], Labels]:
     for source in data:
         if source.is_file() and has_columns(source, _FIRST_COLUMNS):
             found[str(source)] = read_point_table(source)
-            photos += [_photo(row.path("image", source.parent), row) for row in read_table(source, _FIRST_COLUMNS)]
+            rows = read_table(source, _FIRST_COLUMNS)
+            photos += one_spelling_each([_photo(row.path("image", source.parent), row) for row in rows], source)
         elif files := beside([source], KEYPOINTS_FILE):
             found[str(files[0])] = found.get(str(files[0])) or read_point_table(files[0])
             listed.append(source)
         else:
             found[str(source)] = labels = _read_point_files(source)
             photos += map(_photo, labels.points)
+    if unknown := sum(photo.name == _own_name(photo.path) for photo in photos):
+        say(f"Nothing says who is in {counted(unknown, 'photo')}, so each counts as a person of its own.")
     photos += read_training_photos(listed) if listed else []
     name = ", ".join(dict.fromkeys(labels.name for labels in found.values()))
     points = {path: one for labels in found.values() for path, one in labels.points.items()}
@@ -82,12 +85,15 @@ def read_point_table(file: Path) -> Labels:
 
 
 def _photo(path: Path, row: Row | None = None) -> Photo:
-    """Where nothing says who is in a photo, it counts as a person of its own."""
     if row and "person" in row.cells:
         return Photo(path, row.cells.get("dataset", "").lower() or LISTED, typed_name(row.text("person")), math.nan)
     if match := _IMM_NAME.fullmatch(path.stem):
         return Photo(path, "imm", match[1], math.nan)
-    return by_public_name(path) or Photo(path, LISTED, f"{path.parent.name}/{path.stem}", math.nan)
+    return by_public_name(path) or Photo(path, LISTED, _own_name(path), math.nan)
+
+
+def _own_name(path: Path) -> str:
+    return f"{path.parent.name}/{path.stem}"
 
 
 def _read_point_files(folder: Path) -> Labels:

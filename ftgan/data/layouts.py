@@ -120,13 +120,18 @@ def _read_list(file: Path) -> list[Photo]:
             raise FtganError(f"{row.place}: {photo.path.name} is listed earlier with another person or yaw.")
     if not photos:
         raise FtganError(f"{file} lists no photos.")
+    return one_spelling_each(list(photos.values()), file)
+
+
+def one_spelling_each(photos: list[Photo], file: Path) -> list[Photo]:
+    """Refuse names that differ only as typing and spreadsheets make them differ."""
     spellings: dict[str, str] = {}
-    for photo in photos.values():
+    for photo in photos:
         if (other := spellings.setdefault(f"{photo.dataset}/{plain_name(photo.name)}", photo.name)) != photo.name:
             raise FtganError(
                 f"{file}: are '{other}' and '{photo.name}' one person? Spell them alike, or further apart."
             )
-    return list(photos.values())
+    return photos
 
 
 def typed_name(name: str) -> str:

@@ -114,7 +114,7 @@ def _read_ytf(file: Path, data: Path, most_frames: int) -> list[Pair]:
         column = next((name for name in reversed(row.cells) if "is same" in name), "is same")
         if column != "is same" and not pairs:
             say(f"The answers are those in '{column}'.")
-        if (answer := row.text(column).lower()) not in _YES + _NO:
+        if (answer := row.text(column).lower().removesuffix(".0")) not in _YES + _NO:
             raise FtganError(f"{row.place}: '{column}' must be 1 or 0, not '{answer}'.")
         sides = clip(row, "first name"), clip(row, "second name")
         pairs.append(Pair(round(row.number("split number")), *sides, answer in _YES))

@@ -34,6 +34,8 @@ class FrontalizerSettings(Settings):
         check_choice("keypoint_source", self.keypoint_source, SOURCES)
         if self.warm_share > 1:
             raise FtganError("Setting 'warm_share' must be at most 1.")
+        if self.network.kept > 1:
+            raise FtganError("Setting 'kept' must be at most 1.")
         if self.feature_layers > 3:
             raise FtganError("Setting 'feature_layers' must be at most 3.")
         if min(self.network.channels, self.discriminator_channels) < 1:
@@ -75,7 +77,15 @@ _PAPER = FrontalizerSettings(
 )
 PRESETS = {
     "default": FrontalizerSettings(
-        steps=7000, batch_size=4, learning_rate=3e-3, muon=True, balance=0.9, validate_every=500, validation_photos=96
+        steps=7000,
+        batch_size=4,
+        learning_rate=3e-3,
+        muon=True,
+        balance=0.9,
+        validate_every=500,
+        validation_photos=96,
+        network=GeneratorArchitecture(kept=0.5),
+        pairing=Pairing(blotch_share=0.5),
     ),
     "paper": _PAPER,
     "cyclegan": replace(_PAPER, losses=replace(_PAPER.losses, keypoint=0.0)),
