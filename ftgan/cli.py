@@ -51,7 +51,7 @@ ModelOption = Annotated[Path | None, Option(help="A frontalizer from `ftgan trai
 FacesOption = Annotated[Faces, Option(help="Which faces of each photo.")]
 RecognizerOption = Annotated[str, Option(help="facenet, facenet-vggface2, dlib, a DeepFace model, or FILE.py:CLASS.")]
 ThresholdsOption = Annotated[Path | None, Option(help="A file from `ftgan calibrate -o`.")]
-DataArgument = Annotated[list[Path], Argument(help="HPID, Multi-PIE or the London Set, or CSVs of image, person, yaw.")]
+DataArgument = Annotated[list[Path], Argument(help="A dataset, a CSV of image, person and yaw, or people's folders.")]
 PeopleOption = Annotated[Path | None, Option(help="Splits by person. Default: people.csv in or above DATA.")]
 ConfigOption = Annotated[Path | None, Option(help="A TOML file of settings to put over the preset.")]
 WorkersOption = Annotated[int | None, Option(min=0, help="Loading processes. Default: up to 8 a GPU, none on a CPU.")]

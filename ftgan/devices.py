@@ -5,6 +5,7 @@ import platform
 import torch
 
 from ftgan.errors import FtganError
+from ftgan.terminal import counted
 
 
 def choose_device(name: str | torch.device | None) -> torch.device:
@@ -25,4 +26,4 @@ def half_precision(device: torch.device) -> torch.autocast:
 def hardware(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    return f"{platform.machine()} {device.type.upper()}, {torch.get_num_threads()} threads"
+    return f"{platform.machine()} {device.type.upper()}, {counted(torch.get_num_threads(), 'thread')}"

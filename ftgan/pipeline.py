@@ -84,6 +84,8 @@ class Frontalizer:
 
     def batch(self, photos: Sequence[ImageSource]) -> list[list[Face]]:
         """The same for each of several photos, which is faster than one by one."""
+        if isinstance(photos, str | os.PathLike | Image.Image) or (isinstance(photos, np.ndarray) and photos.ndim < 4):
+            raise FtganError("batch takes a list of photos. For one, call the frontalizer itself.")
         faces: list[list[Face]] = [[] for _ in photos]
         for numbers, found in self.locator.batches(list(map(load_image, photos)), self.faces == "all"):
             for number, face in zip(numbers, self._render(found), strict=True):

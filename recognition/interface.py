@@ -51,6 +51,11 @@ def trained_on(recognizer: Recognizer) -> frozenset[str]:
     return recognizer.people if isinstance(recognizer, Trained) else frozenset()
 
 
+def fitted_on(recognizer: Recognizer) -> frozenset[str]:
+    """Also those who set its thresholds."""
+    return trained_on(recognizer).union(recognizer.thresholds["people"] if isinstance(recognizer, Trained) else ())
+
+
 def stock_embedding(
     recognizer: Recognizer, picture: Image.Image, aim: tuple[float, float] | None = None
 ) -> np.ndarray | None:

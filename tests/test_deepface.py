@@ -120,8 +120,8 @@ def test_a_trained_model_works_wherever_a_recogniser_does(train, ftgan, people, 
     model, photos = tmp_path / "run" / "model.safetensors", (DEMO / "c_front.jpg", DEMO / "a_front.jpg")
     ran = ftgan("verify", photos[0], photos[0], "--recognizer", model)
     assert (ran.status, "Too few people" in ran.out) == (1, True)
-    ran = ftgan("calibrate", dataset, "--recognizer", model)
-    assert (ran.status, "8 people who are new to the recogniser" in ran.err) == (2, True)
+    ran = ftgan("calibrate", people, "--recognizer", model)
+    assert (ran.status, "new to the recogniser, and the data has 0" in ran.err) == (2, True)
     ran = ftgan("verify", *photos, "--recognizer", tmp_path / "run" / "so-far.safetensors")
     assert (ran.status, "unfinished run" in ran.err) == (2, True)
 
@@ -130,7 +130,7 @@ def test_a_trained_model_works_wherever_a_recogniser_does(train, ftgan, people, 
     distance = loaded.network.distances(*embeddings)[0, 0]
     assert matcher.verify(*photos).distance == pytest.approx(distance) != np.linalg.norm(np.subtract(*embeddings))
     pair = {"distance": distance / 2, "spread": 0.0, "people": 8, "true_accepts": None}
-    notes = json.loads(loaded.notes["thresholds"]) | {"pairs": {"frontal / frontal": pair}}
+    notes = json.loads(loaded.notes["thresholds"]) | {"pairs": {"frontal / frontal": pair}, "people": ["london/003"]}
     save_model(model, loaded.network, loaded.people, thresholds=json.dumps(notes))
     assert [ftgan("verify", photos[0], other, "--recognizer", model).status for other in photos] == [0, 1]
     ftgan("identify", folder({"Cy.jpg": "c_front"}), *photos, "-o", tmp_path / "m.csv", "--recognizer", model)
@@ -140,7 +140,8 @@ def test_a_trained_model_works_wherever_a_recogniser_does(train, ftgan, people, 
 
     options = "--recognizer", model, "--method", "original", "--protocol", "everyone"
     assert ftgan("benchmark", "recognition", dataset, "-o", tmp_path / "out", *options).status == 0
-    assert {row["recognizer"] for row in read_csv(tmp_path / "out" / "results.csv")} == {"run"}
+    names = {(row["recognizer"], row["method"]) for row in read_csv(tmp_path / "out" / "results.csv")}
+    assert names == {("run", "original (trained on probes)")}
 
 
 def test_it_resumes_exactly(train, people, tmp_path, monkeypatch):

@@ -215,3 +215,10 @@ def test_damage_has_the_stated_size():
         black = np.array(pictures[name])[..., 0] == 0
         assert black.sum() == black[40:240, 50:150].sum() == pytest.approx(0.4 * 100 * 200, rel=0.03)
     assert not np.array(pictures["scarf 10"])[220:240, 50:150].any()
+
+
+def test_labels_made_on_larger_photos_are_refused(train, ftgan, w300, points, tmp_path):
+    (w300 / "large.csv").write_text(table({name: 3 * own for name, own in points.items()}, 68))
+    runs = [ftgan("benchmark", kind, w300 / "large.csv", "-o", tmp_path / kind) for kind in ("aligner", "keypoints")]
+    for ran in (*runs, train("keypoints", data=w300 / "large.csv")):
+        assert (ran.status, "pixels" in ran.err) == (2, True)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from ftgan import FtganError
-from ftgan.data.pair_lists import read_pairs
+from ftgan.data.pair_lists import find_pairs, read_pairs
 from ftgan.images import load_image
 from recognition.metrics import fold_accuracies
 
@@ -51,6 +51,11 @@ def with_a_larger_bystander(path):
     photo.paste(load_image(DEMO / "a_front.jpg").resize((380, 380)), (0, 30))
     photo.paste(load_image(path), (360, 85))
     return photo
+
+
+def test_the_list_in_data_comes_before_one_above_it(ytf):
+    (ytf.parent / "pairs.txt").write_text(LFW)
+    assert find_pairs(ytf) == ytf / "splits.txt"
 
 
 def test_a_folds_threshold_comes_from_the_other_folds():

@@ -10,7 +10,7 @@ from conftest import DEMO, VIEWS, launch_two, levels_apart, read_csv
 from PIL import Image
 
 from alignment.detector import Detector
-from ftgan import Frontalizer, NoFaceError
+from ftgan import Frontalizer, FtganError, NoFaceError
 from ftgan.folder import workers
 from ftgan.folder.run import frontalize_folder
 from ftgan.images import load_image
@@ -72,6 +72,8 @@ def test_a_batch_gives_what_each_photo_gives_alone(frontalizer):
         for face, alone in zip(faces, frontalizer(photo), strict=True):
             assert levels_apart(face.image, alone.image) <= 1
             assert face.synthesized == alone.synthesized
+    with pytest.raises(FtganError, match="a list of photos"):
+        frontalizer.batch(np.array(photos[1]))
 
 
 @pytest.mark.usefixtures("two_threads")

@@ -21,10 +21,10 @@ from ftgan.data.labels import beside
 from ftgan.data.landmarks import TEMPLATES_FILE, read_point_table
 from ftgan.data.layouts import spread
 from ftgan.devices import choose_device, hardware
-from ftgan.errors import FtganError
 from ftgan.images import load_image
 from ftgan.locator import Locator
 from ftgan.model_files import model_name
+from ftgan.terminal import counted
 
 DESCRIPTION = (
     "A box's error is the mean distance of its corners from the true box's, in widths of that box. The detector's "
@@ -59,7 +59,7 @@ def benchmark_aligner(
         shares = ([photo for photo, owner in zip(photos, owners, strict=True) if owner is one] for one in sets)
         trials = [AlignerTrial(locators, share, one) for share, one in zip(shares, sets, strict=True) if share]
         if not (timed := next((trial for trial in trials if trial.boxes), None)):
-            raise FtganError(f"No face was found at any of the points of {labels.name}. Are they in pixels?")
+            raise labelled.nothing_found(labels)
         scores = [score for trial in trials for score in _scores(trial)]
         rates = {name: _faces_a_second(locator, timed) for name, locator in locators.items()}
         count = _TIMED_BATCHES * locators[BUNDLED].batch_size
@@ -119,7 +119,7 @@ def _sections(trial: AlignerTrial, scores: Sequence[AlignerScore], locators: Map
     }
     return [
         Section(
-            f"{name}: {len(trial.photos)} photos",
+            f"{name}: {counted(len(trial.photos), 'photo')}",
             chart=line_chart({"": curves}, "allowed corner error, %", "aligned, %"),
             table=overall(CLEAN),
         ),

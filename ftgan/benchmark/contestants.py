@@ -11,7 +11,7 @@ from ftgan.errors import UnreadableImageError
 from ftgan.matching.embedder import recognizer_digest
 from ftgan.matching.matcher import Matcher, pack, unpack
 from ftgan.terminal import say
-from recognition.interface import Recognizer, metric_of, stock_embedding, trained_on
+from recognition.interface import Recognizer, fitted_on, metric_of, stock_embedding
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Contestant:
 
     def __init__(self, recognizer: Recognizer, method: Method) -> None:
         self.recognizer, self.method = recognizer, method
-        self.name, self.people = method.name, method.people | trained_on(recognizer)
+        self.name, self.people = method.name, method.people | fitted_on(recognizer)
         self._digest = recognizer_digest(recognizer)
 
     def embed(self, probe: Probe, cache: EmbeddingCache, in_gallery: bool) -> Arrays:

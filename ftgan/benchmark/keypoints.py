@@ -28,7 +28,7 @@ from ftgan.images import load_image
 from ftgan.keypoint_models import load_keypoints
 from ftgan.locator import Located, Locator
 from ftgan.model_files import model_name
-from ftgan.terminal import say
+from ftgan.terminal import counted, say
 
 TITLES = {
     "error": "Mean error of all points, % of face size",
@@ -89,9 +89,9 @@ def benchmark_keypoints(
                 sections.append(Section(title, chart=chart, table=table))
         sections += _pictures(locator, networks, photos, labels, measured)
         description = (
-            f"{len(photos)} photos, against {labels.name}. Each network takes one look, from the box aligner's box. "
+            f"{counted(len(photos), 'photo')}, against {labels.name}. Each network looks once, from the aligner's box. "
             "A missed face is left out of the mean errors, and is not among those under 5%."
-        )
+        ) + " The labels' single point is taken for the nose tip." * (labels.count == 1)
         output.write_results(scores)
         output.write_page("Keypoints", photos, description=description, sections=sections)
     return Outcome(as_text(description, sections), scores, measured.unread, out)
@@ -131,6 +131,8 @@ def _measure(
             if len(found) == len(true):
                 values[name, "error"][row] = error = (found - true).norm(dim=1).mean() / size
             values[name, "within_5pct"][row] = error < 0.05
+    if all(found is None for own in points.values() for found in own):
+        raise labelled.nothing_found(labels)
     return _Measured(np.array(yaws), points, values, unread)
 
 

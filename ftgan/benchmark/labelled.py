@@ -45,14 +45,23 @@ def mean_over(values: np.ndarray, people: np.ndarray) -> Mean:
 def unseen_photos(data: Path, people: Path | None, split: str, trained: frozenset[str]) -> tuple[list[Photo], Labels]:
     """The labelled photos of the split's people, less anyone whom a model trained on."""
     photos, labels = read_labelled([data])
-    _, allowed = probed_people(data, people, split, photos)
+    everyone, allowed = probed_people(data, people, split, photos)
     labelled = [photo for photo in allowed if photo.path in labels.points]
     unseen = [photo for photo in labelled if not photo.is_among(trained)]
     if not unseen:
-        raise FtganError(f"{data} has no labelled photo of a {split} person whom none of the models trained on.")
+        raise FtganError(
+            f"{data} has no labelled photo of a {split} person whom none of the models trained on. "
+            "Set some people aside in a people.csv before training."
+        )
     if len(unseen) < len(labelled):
         say(f"Left out: {counted(len(labelled) - len(unseen), 'photo')} of people whom a model trained on.")
+        if len(allowed) == len(everyone):
+            say("No people.csv sets test people aside, so the rest may be the val people who chose that model.")
     return unseen, labels
+
+
+def nothing_found(labels: Labels) -> FtganError:
+    return FtganError(f"No face was found at any of the points of {labels.name}. Are they in the photos' pixels?")
 
 
 def images(photos: Sequence[Photo]) -> Iterator[Image.Image | None]:

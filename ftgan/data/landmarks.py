@@ -57,6 +57,8 @@ def read_labelled(data: Sequence[Path]) -> tuple[list[Photo], Labels]:
             found[str(source)] = read_point_table(source)
             rows = read_table(source, _FIRST_COLUMNS)
             photos += one_spelling_each([_photo(row.path("image", source.parent), row) for row in rows], source)
+        elif source.is_file() and not has_columns(source, ["image", "person", "yaw"]):
+            raise FtganError(f"{source} needs a header row with the columns image, x0, y0, x1, y1, …, counting from 0.")
         elif files := beside([source], KEYPOINTS_FILE):
             found[str(files[0])] = found.get(str(files[0])) or read_point_table(files[0])
             listed.append(source)

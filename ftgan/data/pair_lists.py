@@ -4,9 +4,9 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import product
 from pathlib import Path
 
-from ftgan.data.labels import beside
 from ftgan.data.layouts import spread
 from ftgan.data.tables import Row, has_columns, read_table, read_text
 from ftgan.errors import FtganError
@@ -36,9 +36,9 @@ class Pair:
 
 
 def find_pairs(data: Path) -> Path:
-    for name in ("pairs.txt", "splits.txt"):
-        for file in beside([data], name):
-            return file
+    for folder, name in product((data, data.resolve().parent), ("pairs.txt", "splits.txt")):
+        if (folder / name).is_file():
+            return folder / name
     raise FtganError(f"There is no pairs.txt or splits.txt in {data} or above it. Name the list with --pairs.")
 
 

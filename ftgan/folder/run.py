@@ -84,7 +84,7 @@ def _write(job: Job, ledger: Ledger) -> Rows:
         face.save(ledger.out / name)
         status = "frontalized" if face.synthesized else "aligned"
         box = dict(zip(("x", "y", "width", "height"), face.box, strict=True))
-        rows.append({"face": number, "status": status, "output": str(name), **box, "yaw": round(face.yaw, 1)})
+        rows.append({"face": number, "status": status, "output": str(name), **box, "yaw": round(face.yaw, 1) + 0})
     rows = rows or [{"status": "no_face", "message": "no face was found"}]
     ledger.finish(job.entry.path, job.recipe, rows)
     return rows

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ftgan.data.folders import read_training_photos
 from ftgan.data.labels import read_splits
 from ftgan.data.layouts import Photo, spread
 from ftgan.embedding_cache import Arrays, EmbeddingCache
@@ -41,7 +42,7 @@ def calibrate(
         read_calibration(out)  # Only an earlier calibration may be overwritten.
     frontalizer = Frontalizer(model=model, device=device)
     embedder = Embedder(load_recognizer(recognizer, frontalizer.locator.device), frontalizer)
-    splits = read_splits(data, people)
+    splits = read_splits(data, people, read_training_photos(data))
     by_person = defaultdict(list)
     for photo in splits["train"] + splits["val"]:
         # A recogniser tells its own training people apart too easily.

@@ -17,11 +17,13 @@ from ftgan.deepface import aligned_faces, alignment_maps
 from ftgan.errors import FtganError
 from ftgan.model_files import load_model
 from ftgan.settings import check_choice
+from ftgan.terminal import say
 from ftgan.training.augment import degrade, recolour, relight, uniform
 from ftgan.training.deepface_head import Described, fit_head, fit_thresholds
 from ftgan.training.sampling import SingleViews
 from ftgan.training.task import Batch, Data, Objective, Settings, Task
 from recognition.deepface import COMPARISONS, Classifier, DeepFace, DeepFaceArchitecture
+from recognition.thresholds import FEWEST_PEOPLE
 
 _HEAD_PHOTOS = 1500
 _JITTER = Misalignment(0.03, 0.05, 3)
@@ -108,6 +110,8 @@ class DeepFaceTask(Task):
             raise FtganError("Training a recogniser needs at least two people, and several photos of each.")
         self._val = _in_pairs(data.val, settings.validation_photos)
         self.validates = 2 <= len({photo.person for photo in self._val}) < len(self._val)
+        if len({photo.person for photo in data.val}) < FEWEST_PEOPLE:
+            say(f"With under {FEWEST_PEOPLE} val people, this model will need `ftgan calibrate` before it can match.")
         self.network = start or DeepFace(settings.network)
         self.objectives = [_WhoIsIt(Classifier(self.network, len(self.load.people), settings.dropout))]
         self.compilable = [self.network]

@@ -66,7 +66,8 @@ class FrontalizerTask(Task):
         self._val_indices = spread(range(len(self._val_loader)), most)
 
         self.network = start or Generator(settings.network)
-        reverse = Generator(replace(settings.network, channels=settings.reverse_channels or settings.network.channels))
+        channels = settings.reverse_channels or settings.network.channels
+        reverse = Generator(replace(settings.network, channels=channels, kept=0.0))
         self.judges = _judges(settings, data, warm_steps, source)
         generators = GeneratorObjective(self.network, reverse, self.judges, settings.losses, pairing.paired)
         self.objectives = [generators, self.judges.discriminators]

@@ -51,8 +51,9 @@ class FileLabels:
             if face := self._locator.labelled(image, points):
                 return torch.cat([face.keypoints, points])
             raise NoFaceError(f"{photo.path}: no face found at its points in {self._name}, read as pixels")
-        if not 4 < true_box(points[None])[0, 2] < 4 * max(image.size):
-            raise NoFaceError(f"{photo.path}: its points in {self._name} are not a face's, in pixels")
+        x, y, width, _ = true_box(points[None])[0]
+        if not (4 < width < 4 * max(image.size) and 0 <= x < image.width and 0 <= y < image.height):
+            raise NoFaceError(f"{photo.path}: its points in {self._name} are not a face's, in this photo's pixels")
         return points
 
 

@@ -22,7 +22,7 @@ from ftgan.files import sole_writer
 from ftgan.model_files import load_model, save_model
 from ftgan.networks import Generator
 from ftgan.settings import override
-from ftgan.terminal import be_quiet, say
+from ftgan.terminal import be_quiet, counted, say
 from ftgan.training import aligner, deepface, face3d, frontalizer, frontalizer_settings, keypoints
 from ftgan.training.crops import CropStore
 from ftgan.training.devices import default_workers, make_accelerator
@@ -182,7 +182,7 @@ def prepare(
     else:
         count = len({photo.person for photo in train})
         people = "1 person" if count == 1 else f"{count} people"
-        say(f"Training on {len(train)} photos of {people}; {len(val)} val photos.")
+        say(f"Training on {len(train)} photos of {people}; {counted(len(val), 'val photo')}.")
     return Data(store, train, val, accelerator.device, accelerator.process_index, accelerator.num_processes)
 
 
