@@ -58,7 +58,7 @@ def test_a_new_method_costs_only_itself(benchmark, monkeypatch):
 def test_ordinary_probes_are_embedded_anew_against_the_same_gallery(benchmark, monkeypatch):
     sizes, embed = [], contestants.stock_embedding
     benchmark("--method", "original")
-    monkeypatch.setattr(contestants, "stock_embedding", lambda r, image: sizes.append(image.size) or embed(r, image))
+    monkeypatch.setattr(contestants, "stock_embedding", lambda r, image, _: sizes.append(image.size) or embed(r, image))
     benchmark("--method", "original", "--ordinary")
     assert len(sizes) == 3
     assert max(sizes) < (220, 220)

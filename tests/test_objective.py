@@ -7,6 +7,7 @@ import torch
 
 from alignment.boxes import PORTRAIT, true_box
 from ftgan import ModelFileError
+from ftgan.data.landmarks import read_labelled
 from ftgan.data.layouts import read_photos
 from ftgan.networks import GeneratorArchitecture, PatchDiscriminator
 from ftgan.training.aligner import PRESETS as ALIGNERS
@@ -29,7 +30,7 @@ TINY = PRESETS["tiny"]
 @pytest.fixture(scope="module")
 def faces(dataset, tmp_path_factory):
     store, photos = CropStore(tmp_path_factory.mktemp("crops") / "crops.sqlite"), read_photos(dataset)
-    store.prepare(photos, FileLabels([dataset]))
+    store.prepare(photos, FileLabels(read_labelled([dataset])[1], torch.device("cpu")))
     yield Data(store, photos)
     store.close()
 

@@ -93,7 +93,8 @@ def test_people_that_the_starting_model_knows_are_not_held_out(folder):
 
 def test_labels_that_are_no_face_are_named(train, dataset, tmp_path):
     labels = shutil.copytree(dataset, tmp_path / "data") / "landmarks68.csv"
-    labels.write_text(labels.read_text() + "neutral_front/001_03.jpg" + ",0" * 136 + "\n")
+    others = [line for line in labels.read_text().splitlines() if "001_03" not in line]
+    labels.write_text("\n".join([*others, "neutral_front/001_03.jpg" + ",0" * 136]))
     assert "001_03.jpg: its points" in train("aligner", data=tmp_path / "data").err
 
 

@@ -37,7 +37,7 @@ class Settings:
     average_share: float = 0.05
     """The saved model averages the weights over about this share of the steps."""
     balance: float = 0.5
-    """0 draws every photo equally often, and 1 every person."""
+    """0 draws every photo equally often, and 1 every person. More favours the people with few photos."""
     precision: str = "auto"
     """bf16 or fp32. auto is bf16 on a GPU that has it."""
     channels_last: bool = True
