@@ -16,6 +16,6 @@ ftgan benchmark keypoints "$data" -o runs/keypoints-report --model=runs/{nose,fi
 ftgan train deepface "$data" -o runs/deepface-3d
 ftgan train deepface "$data" -o runs/deepface-2d --config "$(dirname "$0")/deepface-2d.toml"
 for dataset in london hpid; do
-  ftgan benchmark recognition "$data/$dataset" -o runs/deepface-$dataset --method original \
-    --recognizer=runs/deepface-{3d,2d}/model.safetensors
+  ftgan benchmark recognition "$data/$dataset" -o runs/deepface-$dataset \
+    --method original --method matcher --recognizer=runs/deepface-{3d,2d}/model.safetensors
 done
