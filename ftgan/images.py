@@ -11,6 +11,8 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from ftgan.errors import ImageTooLargeError, UnreadableImageError
 
 pi_heif.register_heif_opener()
+# Blocks this large go back to the system when freed. Smaller ones stay with the thread that had them.
+Image.core.set_block_size(2**26)
 # Pillow warns of sizes that MAX_PIXELS allows and of odd metadata. A filter for each call would not be thread-safe.
 warnings.filterwarnings("ignore", module=r"PIL\.(Image$|\w+ImagePlugin)")
 

@@ -16,7 +16,7 @@ from ftgan.pipeline import Face, Frontalizer
 from ftgan.sources import Entry
 
 # The photos in hand have no more pixels than this together, unless there is only one.
-MOST_PIXELS = 64_000_000
+MOST_PIXELS = 52_000_000
 _MOST_CPU_WORKERS, _MOST_GPU_WORKERS = 4, 8
 
 
