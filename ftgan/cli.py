@@ -1,5 +1,6 @@
 """The command line. Each command parses, calls one function and prints; heavy imports wait until then."""
 
+import gc
 import io
 import json
 import sqlite3
@@ -85,11 +86,15 @@ def frontalize(
     device: DeviceOption = None,
 ) -> None:
     """Write a frontal 160×160 picture of each photo's face. The same command resumes."""
+    # Importing torch makes many objects that live to the end. Searching them for garbage slows start-up and exit.
+    gc.disable()
     from ftgan.folder.run import frontalize_folder, help_frontalize
     from ftgan.folder.team import Team
     from ftgan.pipeline import Frontalizer
     from ftgan.terminal import be_quiet
 
+    gc.freeze()
+    gc.enable()
     with closing(Team()) as team:
         frontalizer = Frontalizer(method, model, faces, device or team.device, keypoints)
         if team.rank:

@@ -39,7 +39,7 @@ def main(london: Path) -> None:
                 run_program("import torch, torchvision")[0],
                 run_program(WATCHED, "frontalize", views[0], "-o", folder / f"one-{number}")[0],
             )
-            for number in range(5)
+            for number in range(3)
         ]
         for title, seconds in zip(("--help", "imports", "one photo"), zip(*rounds, strict=True), strict=True):
             print(f"{title}: {statistics.median(seconds):.2f} s")
