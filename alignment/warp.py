@@ -120,12 +120,21 @@ def _triangle_of_pixels(weights: np.ndarray, frame: Frame) -> Tensor:
     return torch.from_numpy(found)
 
 
+def _areas(sources: Tensor, cell_px: int) -> Tensor:
+    """The photo's area behind each cell. It falls to zero at the outline, and below zero behind it."""
+    across, down = (torch.gradient(sources, dim=axis)[0] for axis in (2, 1))
+    return F.avg_pool2d((across[..., 0] * down[..., 1] - across[..., 1] * down[..., 0])[:, None], cell_px)
+
+
+def visibility(sources: Tensor, cell_px: int) -> Tensor:
+    """(n, 1, h, w): how large the photo shows each cell of `to_front` maps, against its mirror image."""
+    area = _areas(sources, cell_px)
+    return area / area.flip(3).clamp(min=1e-3)
+
+
 def hidden_side(sources: Tensor, yaws: Tensor) -> Tensor:
     """How much of each pixel (n, 1, 160, 160) to take from the other half, given `to_front` maps (n, 160, 160, 2)."""
-    across, down = (torch.gradient(sources, dim=axis)[0] for axis in (2, 1))
-    # The photo's area behind each pixel. It falls to zero at the outline, and below zero behind it.
-    area = (across[..., 0] * down[..., 1] - across[..., 1] * down[..., 0])[:, None]
-    area = F.interpolate(F.avg_pool2d(area, 8), scale_factor=8, mode="bilinear")
+    area = F.interpolate(_areas(sources, 8), scale_factor=8, mode="bilinear")
     squeezed = (1.5 - 5 * area / area.flip(3).clamp(min=1e-3)).clamp(0, 1)
     start, end = MIRROR_DEGREES
     yaws = yaws.view(-1, 1, 1, 1)

@@ -12,7 +12,9 @@ from torch import Tensor
 
 from alignment.boxes import PORTRAIT, sample
 from alignment.canvas import to_picture
-from alignment.warp import MIRROR_DEGREES, fill_hidden, hidden_side
+from alignment.far_side import complete
+from alignment.keypoints import COUNT
+from alignment.warp import MIRROR_DEGREES, hidden_side
 from ftgan.devices import choose_device, half_precision
 from ftgan.errors import FtganError, NoFaceError
 from ftgan.images import ImageSource, load_image
@@ -28,7 +30,7 @@ NEAR_FRONTAL_DEGREES = 15
 # over a range of yaws, so that nothing jumps.
 TURN_DEGREES = (NEAR_FRONTAL_DEGREES, 22)
 FILL_DEGREES = (18, 21)
-PAINT_DEGREES = (26, 40)
+PAINT_DEGREES = (30, 40)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,15 +102,15 @@ class Frontalizer:
         faces = list(self.locator.faces(load_image(photo), self.faces == "all"))
         if not faces:
             raise NoFaceError("No face found in the picture.")
-        return {name: value.cpu().contiguous().numpy() for name, value in _views(faces, True)._asdict().items()}
+        views, _ = _views(faces, warped=True)
+        return {name: value.cpu().contiguous().numpy() for name, value in views._asdict().items()}
 
     @torch.no_grad()
     def _render(self, faces: Sequence[Located]) -> list[Face]:
         # A generator that isn't guided reads the crop alone, and paints the whole picture.
         guided = self.method != "gan" or self.generator.architecture.guided
         with self.locator.stopwatch("warp"):
-            views = _views(faces, warped=guided and self.method != "align")
-            pictures = fill_hidden(views.warp, views.hidden)
+            views, pictures = _views(faces, warped=guided and self.method != "align")
             turned = views.yaw.abs() >= NEAR_FRONTAL_DEGREES
             paint = _ramp(views.yaw, PAINT_DEGREES) if guided else turned.float().view(-1, 1, 1, 1)
             painted = paint.flatten().nonzero()[:, 0]
@@ -126,19 +128,21 @@ class Frontalizer:
         return made_faces
 
 
-def _views(faces: Sequence[Located], warped: bool) -> Views:
-    """Unless `warped`, and for a face near the front, the warp is the crop."""
+def _views(faces: Sequence[Located], warped: bool) -> tuple[Views, Tensor]:
+    """A generator's inputs, and the pictures without one. Unless `warped`, and near the front, a warp is the crop."""
     canvases = torch.cat([face.canvas for face in faces])
     yaws = canvases.new_tensor([face.pose.yaw for face in faces])
     sources = PORTRAIT.grid(torch.cat([face.pose.box for face in faces]).to(canvases.device))
     crops = sample(canvases, sources, "bicubic").clamp(0, 1)
     if not warped:
-        return Views(crops, crops, torch.zeros_like(crops[:, :1]), yaws)
+        return Views(crops, crops, torch.zeros_like(crops[:, :1]), yaws), crops.clone()
     fronts = torch.stack([face.mesh.to_front() for face in faces]).to(canvases.device)
     sources = torch.lerp(sources, fronts, _ramp(yaws, TURN_DEGREES))
-    # Turned all the way, a real far cheek looks swollen, so the whole far half is mirrored by then.
+    # Turned all the way, a real far cheek looks swollen, so the whole far half counts as hidden by then.
     hidden = _ramp(yaws, FILL_DEGREES) * hidden_side(sources, yaws.sign() * yaws.abs().clamp(min=MIRROR_DEGREES[1]))
-    return Views(crops, sample(canvases, sources, "bicubic").clamp(0, 1), hidden, yaws)
+    warps = sample(canvases, sources, "bicubic").clamp(0, 1)
+    shapes = torch.stack([face.mesh.frontal[:COUNT] for face in faces]).to(canvases.device)
+    return Views(crops, warps, hidden, yaws), complete(warps, sources, hidden, shapes, yaws)
 
 
 def _ramp(yaws: Tensor, degrees: tuple[float, float]) -> Tensor:

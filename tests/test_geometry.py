@@ -11,6 +11,7 @@ from alignment.aligner import AlignerArchitecture, BoxAligner, PaperNetwork
 from alignment.boxes import CANVAS, PORTRAIT, pixel_grid, sample
 from alignment.canvas import cut_canvas, to_tensor
 from alignment.face3d import Face3D, Face3DArchitecture
+from alignment.far_side import complete
 from alignment.hourglass import soft_argmax
 from alignment.reconstruction import reconstruct
 from alignment.warp import build_mesh, fill_hidden, hidden_side
@@ -106,6 +107,36 @@ def test_the_hidden_side_is_filled_from_the_visible_one(face3d, yaw):
     filled = fill_hidden(sample(spot, sources), hidden_side(sources, torch.tensor([mesh.yaw])))
     assert sample(filled, mesh.frontal[None, None, [3, 13]]).min() > 0.8
     assert hidden_side(mesh.to_front()[None], torch.tensor([pose.yaw])).mean() == pytest.approx(0.5, abs=0.01)
+
+
+def completed(face3d, yaw, paint):
+    """A warp that `paint` draws from the frontal keypoints, with its far half filled; and those keypoints."""
+    points = view(face3d.mean, yaw)
+    pose = face3d.fit(points)
+    front = face3d.front(points, pose)
+    sources = build_mesh(points, pose, front).to_front()[None]
+    hidden = hidden_side(sources, torch.tensor([math.copysign(40, yaw)]))
+    return complete(paint(front).expand(1, 3, -1, -1), sources, hidden, front[None], torch.tensor([yaw])), front
+
+
+@pytest.mark.parametrize(("yaw", "kept"), [(24, True), (-24, True), (60, False), (-60, False)])
+def test_a_mole_by_the_far_eye_survives_a_small_turn_only_and_is_not_doubled(face3d, yaw, kept):
+    far, near = (39, 42) if yaw > 0 else (42, 39)
+    made, front = completed(face3d, yaw, lambda at: 0.6 * ((pixel_grid(160, 160) - at[far]).norm(dim=-1) > 3))
+    at_far, at_near = sample(made, front[None, None, [far, near]]).mean(1).flatten()
+    assert (at_far < 0.15) if kept else (at_far > 0.55)
+    assert at_near == pytest.approx(0.6)
+
+
+@pytest.mark.parametrize("yaw", [-24, 24])
+def test_side_light_reaches_the_mirrored_cheek_but_not_the_background(face3d, yaw):
+    made, front = completed(
+        face3d, yaw, lambda _: 0.5 + math.copysign(0.3, yaw) * torch.linspace(-4, 4, 160).tanh().expand(160, -1)
+    )
+    cheeks = torch.lerp(front[[2, 14]], front[29], 0.22)
+    far, near = sample(made, cheeks[None, None]).mean(1).flatten()[[0, 1] if yaw > 0 else [1, 0]]
+    assert far < 0.75 * near
+    assert torch.allclose(made[..., :20], made[..., -20:].flip(3))
 
 
 def test_nothing_of_a_front_is_hidden(face3d):
