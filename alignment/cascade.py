@@ -9,7 +9,9 @@ from torchvision.ops import batched_nms, roi_align
 _WINDOW_PX, _WINDOW_STRIDE_PX = 12, 2
 _PYRAMID_STEP = 0.709
 # What a box must score to pass each network. MTCNN's last is 0.7, but below 0.8 patterns outnumber faces.
-_PASS_MARKS = (0.6, 0.7, 0.8)
+USUAL_MARKS = (0.6, 0.7, 0.8)
+# The two small networks doubt a profile before a busy background. These marks leave the verdict to the last.
+PATIENT_MARKS = (0.3, 0.2, 0.95)
 _CROPS_AT_ONCE = 256
 
 
@@ -30,11 +32,11 @@ class Cascade(nn.Module):
         self.to(memory_format=torch.channels_last)
 
     @torch.no_grad()
-    def forward(self, pictures: Tensor, smallest_px: float) -> Tensor:
+    def forward(self, pictures: Tensor, smallest_px: float, marks: tuple[float, ...] = USUAL_MARKS) -> Tensor:
         """The boxes (k, 5) in uint8 pictures (n, 3, h, w), surest first. One face may have several."""
         pictures = ((pictures - 127.5) / 128).contiguous()
-        boxes = self._proposals(pictures, smallest_px)
-        for network, side_px, mark in ((self.refine, 24, _PASS_MARKS[1]), (self.confirm, 48, _PASS_MARKS[2])):
+        boxes = self._proposals(pictures, smallest_px, marks[0])
+        for network, side_px, mark in ((self.refine, 24, marks[1]), (self.confirm, 48, marks[2])):
             if not len(boxes):
                 break
             boxes = _squared(boxes)
@@ -45,14 +47,14 @@ class Cascade(nn.Module):
             boxes = _best(boxes[passed], shifts[passed], scores[passed])
         return boxes
 
-    def _proposals(self, pictures: Tensor, smallest_px: float) -> Tensor:
+    def _proposals(self, pictures: Tensor, smallest_px: float, mark: float) -> Tensor:
         size, scale = pictures.shape[2:], _WINDOW_PX / smallest_px
         level, found = pictures, [pictures.new_empty(0, 10)]
         while min(size) * scale >= _WINDOW_PX:
             shape = [int(side * scale + 1) for side in size]
             level = F.interpolate(level, shape, mode="bilinear", antialias=True)
             shifts, scores = self.propose(level)
-            number, y, x = (scores.sigmoid() >= _PASS_MARKS[0]).nonzero().T
+            number, y, x = (scores.sigmoid() >= mark).nonzero().T
             corner = torch.column_stack([x, y]) * _WINDOW_STRIDE_PX
             corners = torch.column_stack([corner, corner + _WINDOW_PX])
             corners = corners * pictures.new_tensor([size[1] / shape[1], size[0] / shape[0]] * 2)

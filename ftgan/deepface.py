@@ -9,7 +9,6 @@ from PIL import Image
 from torch import Tensor
 
 from alignment.boxes import CANVAS, PORTRAIT, Frame, pixel_grid, sample, true_box
-from alignment.detector import first_guess
 from alignment.face3d import Face3D
 from alignment.warp import build_mesh, fill_hidden, hidden_side
 from ftgan.errors import ModelFileError
@@ -53,10 +52,9 @@ class DeepFaceRecognizer(Trained):
         return [tuple(rectangle) for rectangle in self._locator.detector.all(picture).tolist()]
 
     def embed(self, picture: Image.Image, face: Rectangle) -> np.ndarray:
-        locator, rectangles = self._locator, torch.tensor([face], dtype=torch.float32)
-        (found,) = locator.locate([picture], rectangles, locator.align([picture], first_guess(rectangles)))
+        (found,) = self._locator.locate([picture], torch.tensor([face], dtype=torch.float32))
         points = CANVAS.from_source(found.keypoints[None], found.window)
-        maps = alignment_maps(points, locator.face3d, self._network.architecture.alignment)
+        maps = alignment_maps(points, self._locator.face3d, self._network.architecture.alignment)
         return self._describe(aligned_faces(found.canvas, *maps))
 
     def distances(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -25,6 +25,8 @@ _UPRIGHT = torch.tensor([1, 1, 1, 0])
 class Located:
     rectangle: Tensor
     """(4,): the detector's x, y, width and height, in the photo."""
+    box: Tensor
+    """(1, 4): the aligner's, in the photo."""
     keypoints: Tensor
     """(68, 2), in the photo."""
     window: Tensor
@@ -57,7 +59,7 @@ class Locator:
     def nearest(self, photo: Image.Image, point: Tensor) -> Located | None:
         """The face nearest to a point (2,) of the photo."""
         found = self.detector.nearest(photo, point)
-        return self.locate([photo], found, self.align([photo], first_guess(found)))[0] if len(found) else None
+        return self.locate([photo], found)[0] if len(found) else None
 
     def labelled(self, photo: Image.Image, labels: Tensor) -> Located | None:
         """The face that points (k, 2) lie on, if it is detected."""
@@ -76,7 +78,7 @@ class Locator:
         for start in range(0, len(owners), self.batch_size):
             numbers = owners[start : start + self.batch_size]
             pictures, rectangles = [photos[i] for i in numbers], torch.cat(found)[start : start + self.batch_size]
-            yield numbers, self.locate(pictures, rectangles, self.align(pictures, first_guess(rectangles)))
+            yield numbers, self.locate(pictures, rectangles)
 
     def align(self, photos: Sequence[Image.Image], boxes: Tensor) -> Tensor:
         """Correct one box (n, 4) in each photo."""
@@ -85,15 +87,18 @@ class Locator:
             found = self.aligner(canvases, CANVAS.box_from_source(boxes, windows).to(self.device))
             return CANVAS.box_to_source(found.cpu(), windows)
 
-    def locate(self, photos: Sequence[Image.Image], rectangles: Tensor, boxes: Tensor) -> list[Located]:
-        """One face of each photo, from its rectangle (n, 4) and its aligned box (n, 4)."""
+    def locate(self, photos: Sequence[Image.Image], rectangles: Tensor, boxes: Tensor | None = None) -> list[Located]:
+        """One face of each photo, from its rectangle (n, 4). `boxes` (n, 4) stand in for the aligner's."""
+        if boxes is None:
+            boxes = self.align(photos, first_guess(rectangles))
         with self.stopwatch("keypoints"):
             canvases, windows = self.cut(photos, boxes)
             points = self.keypoints.locate(canvases, CANVAS.box_from_source(boxes, windows).to(self.device)).cpu()
         with self.stopwatch("3D fit"):
             poses = [self.face3d.fit(one) for one in points]
             meshes = [build_mesh(*fit, self.face3d.front(*fit)) for fit in zip(points, poses, strict=True)]
-        parts = rectangles, CANVAS.to_source(points, windows), windows.split(1), canvases.split(1), poses, meshes
+        keypoints = CANVAS.to_source(points, windows)
+        parts = rectangles, boxes.split(1), keypoints, windows.split(1), canvases.split(1), poses, meshes
         return [Located(*face) for face in zip(*parts, strict=True)]
 
     def cut(self, photos: Sequence[Image.Image], boxes: Tensor, shrink: int = 1) -> tuple[Tensor, Tensor]:

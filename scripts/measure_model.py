@@ -41,22 +41,30 @@ def distance(recognizer: Recognizer, a: Image.Image, b: Image.Image) -> float:
     return np.inf if first is None or second is None else float(np.linalg.norm(first - second))
 
 
-def small_turns(frontalizer: Frontalizer, dlib: Recognizer, photos: Sequence[Photo]) -> None:
-    for name, chosen in (("level", [0]), ("tilted", [-30, -15, 15, 30])):
-        apart = []
-        for photo in photos:
-            if photo.dataset == "hpid" and 0 < abs(photo.yaw) <= 30 and photo.tilt in chosen:
-                image = load_image(photo.path)
-                faces = frontalizer(image)
-                apart.append(distance(dlib, image, faces[0].image) if faces else np.inf)
-        close, missed = (np.array(apart) < 0.45).mean(), np.isinf(apart).sum()
-        print(f"HPID 15° and 30°, {name}: {close:.0%} of {len(apart)} within 0.45 of the input; {missed} missed")
+def small_turns(
+    frontalizer: Frontalizer, dlib: Recognizer, photos: Sequence[Photo], tilts: Sequence[int]
+) -> np.ndarray:
+    """For HPID's photos at 15° and 30°: the distances to their outputs, and to the same sitting's real front."""
+    hpid = [photo for photo in photos if photo.dataset == "hpid"]
+    fronts = {(photo.person, photo.sitting): photo.path for photo in hpid if photo.yaw == photo.tilt == 0}
+    apart = []
+    for photo in hpid:
+        if 0 < abs(photo.yaw) <= 30 and photo.tilt in tilts:
+            image = load_image(photo.path)
+            faces, front = frontalizer(image), load_image(fronts[photo.person, photo.sitting])
+            apart.append([distance(dlib, image, faces[0].image) if faces else np.inf, distance(dlib, image, front)])
+    return np.array(apart).T
 
 
 def main(data: Path, split: str = "test") -> None:
     frontalizer, splits = Frontalizer(), read_splits([data], None)
     judges = [load_recognizer(name, torch.device("cpu")) for name in ("dlib", "facenet")]
-    small_turns(frontalizer, judges[0], splits[split])
+    for name, tilts in (("level", [0]), ("tilted", [-30, -15, 15, 30])):
+        made, real = small_turns(frontalizer, judges[0], splits[split], tilts)
+        print(
+            f"HPID 15° and 30°, {name}: {(made < 0.45).mean():.0%} of {len(made)} within 0.45 of the input; "
+            f"{np.isinf(made).sum()} missed; real fronts {(real < 0.45).mean():.0%}"
+        )
 
     london = [photo for photos in splits.values() for photo in photos if photo.dataset == "london"]
     fronts = enrol(london)

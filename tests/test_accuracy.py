@@ -8,12 +8,14 @@ from conftest import read_csv
 
 from ftgan import Matcher
 from ftgan.benchmark.entrants import Entrants
+from ftgan.benchmark.ordinary import make_ordinary
 from ftgan.benchmark.run import Plan, run_benchmark
 from ftgan.data.labels import read_splits
 from ftgan.images import load_image
 from ftgan.matching.calibration import POSES
 from scripts import measure_stages
 from scripts.measure_matcher import embed_photos, pair_rates, stranger_rates
+from scripts.measure_model import small_turns
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +54,20 @@ def test_no_side_view_that_stock_mtcnn_finds_is_missed(frontalizer, facenet, pho
     found = frontalizer.locator.detector.largest(views)
     assert len(views) == 128
     assert not [view for view, faces in zip(views, found, strict=True) if not len(faces) and facenet.detect(view)]
+
+
+def test_small_rolled_profiles_are_found_before_busy_backgrounds(frontalizer, photos):
+    locator, hits = frontalizer.locator, []
+    for photo in photos:
+        if photo.dataset == "london" and abs(photo.yaw) == 90:
+            picture = make_ordinary(locator.largest(load_image(photo.path)), photo.path.name)
+            face = locator.largest(picture)
+            hits.append(bool(face) and (face.box[0, :2] / picture.width - 0.5).norm() < 0.1)
+    assert np.mean(hits) >= 0.9
+
+
+def test_a_level_face_turned_a_little_stays_close_to_its_photo(frontalizer, dlib, photos):
+    assert (small_turns(frontalizer, dlib, photos, [0])[0] < 0.45).mean() >= 0.9
 
 
 def test_rolled_fronts_are_levelled(dlib, photos):

@@ -8,10 +8,11 @@ from conftest import DEMO, VIEWS, read_csv
 from PIL import Image
 
 from alignment.boxes import CANVAS
-from alignment.canvas import cut_canvas
+from alignment.canvas import cut_canvas, to_picture
 from alignment.face3d import Pose
 from ftgan import Frontalizer, FtganError
 from ftgan.images import load_image
+from ftgan.training.augment import clutter
 
 
 @pytest.mark.parametrize(("view", "yaw"), VIEWS.items())
@@ -48,6 +49,11 @@ def test_paths_pictures_and_arrays_agree(frontalizer):
 @pytest.mark.parametrize("size", [(300, 300), (400, 3), (1, 1), (21, 5000)])
 def test_no_face_is_an_empty_list(frontalizer, size):
     assert frontalizer(Image.new("RGB", size, "tan")) == []
+
+
+def test_a_busy_background_alone_is_no_face(frontalizer):
+    torch.manual_seed(0)
+    assert not any(frontalizer.batch([to_picture(one) for one in clutter(12, torch.Size((240, 320)), 1)]))
 
 
 def test_a_group_gives_the_largest_face_or_all(frontalizer):

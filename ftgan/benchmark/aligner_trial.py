@@ -62,7 +62,9 @@ class AlignerTrial:
             return None
         guess = first_guess(face.rectangle[None])
         (unaligned,) = locator.locate([image], face.rectangle[None], guess)
-        boxes = {"detector": guess} | {name: one.align([image], guess) for name, one in self._locators.items()}
+        boxes = {"detector": guess}
+        for name, one in self._locators.items():
+            boxes[name] = face.box if one is locator else one.align([image], guess)
         for method, found in zip(OTHER_METHODS[1:], (unaligned.keypoints, face.keypoints), strict=True):
             boxes[method] = true_box(found[None])
             if len(points) == keypoints.COUNT:

@@ -13,7 +13,6 @@ from torchvision.utils import make_grid
 from alignment import keypoints
 from alignment.boxes import CANVAS
 from alignment.canvas import to_picture
-from alignment.detector import first_guess
 from alignment.keypoint_network import KeypointNetwork
 from ftgan.benchmark import labelled
 from ftgan.benchmark.charts import line_chart
@@ -119,7 +118,7 @@ def _measure(
             values[name, "miss_rate"][row], values[name, "within_5pct"][row] = face is None, 0
         if not (image and face):
             continue
-        box = CANVAS.box_from_source(locator.align([image], first_guess(face.rectangle[None])), face.window)
+        box = CANVAS.box_from_source(face.box, face.window)
         # A few points don't outline a face.
         size = keypoints.face_size(true if len(true) >= keypoints.BIOID_COUNT else face.keypoints)
         for name, network in networks.items():
