@@ -1,5 +1,7 @@
 """Making studio pictures ordinary. All take batches (n, 3, h, w) and draw from torch's global generator."""
 
+from functools import partial
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -12,6 +14,10 @@ def uniform(low: float, high: float, *shape: int) -> Tensor:
 def chance(share: float, count: int) -> Tensor:
     """(count, 1, 1, 1), 1 with probability `share` and otherwise 0."""
     return (torch.rand(count, 1, 1, 1) < share).float()
+
+
+def _lot(count: int, low: float, high: float) -> Tensor:
+    return uniform(low, high, count, 1, 1, 1)
 
 
 def _field(count: int, channels: int, cells: int, size: torch.Size) -> Tensor:
@@ -76,10 +82,7 @@ def markings(eyes: Tensor, size: torch.Size) -> Tensor:
     Drawn on a warp and on its target alike, they teach a generator to keep the details that it is given.
     """
     count = len(eyes)
-
-    def lot(low: float, high: float) -> Tensor:
-        return uniform(low, high, count, 1, 1, 1)
-
+    lot = partial(_lot, count)
     x = torch.arange(size[1]) - eyes[:, 0].view(-1, 1, 1, 1) + lot(-1, 3)
     y = torch.arange(size[0])[:, None] - eyes[:, 1].view(-1, 1, 1, 1) - lot(0, 4)
     wide, high, power = lot(13, 18), lot(8, 14), lot(2, 4)
@@ -96,10 +99,7 @@ def markings(eyes: Tensor, size: torch.Size) -> Tensor:
 
 def blotches(count: int, size: torch.Size) -> Tensor:
     """Factors (n, 1, h, w) around 1: soft shading, and darker patches with a grain, like stubble, brows or moles."""
-
-    def lot(low: float, high: float) -> Tensor:
-        return uniform(low, high, count, 1, 1, 1)
-
+    lot = partial(_lot, count)
     shading = _field(count, 1, 24, size) * lot(0, 0.12) + _field(count, 1, 56, size) * lot(0, 0.08)
     patches = ((_field(count, 1, 16, size) + 0.4 * _field(count, 1, 48, size) - lot(0.3, 1.3)) * lot(1, 4)).clamp(0, 1)
     grain = (1 + _field(count, 1, 140, size) * lot(0.1, 0.6)).clamp(min=0)
