@@ -72,7 +72,7 @@ class Detector:
             margin = min(copy.size) // 4
             (faces,) = self._find([ImageOps.expand(copy, margin, PADDING_RGB)], max(margin, SMALLEST_FACE_PX))
             faces[:, :2] -= margin
-        return faces * factor if len(faces) else self._last_look(copy) * factor
+        return (faces if len(faces) else self._last_look(copy)) * factor
 
     def _last_look(self, photo: Image.Image) -> Tensor:
         """MTCNN misses many profiles that nod, or that stand before a busy background."""

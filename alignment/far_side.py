@@ -35,7 +35,7 @@ def _far_half(warped: Tensor, sources: Tensor, shapes: Tensor, shares: Tensor) -
     clear = _spread(_blur(_between(visibility(sources, _CELL_PX), *_CLEAR_VISIBILITY), 1))
     # The mirrored cheek takes on the far side's light, as measured where both sides show.
     skin = _between(reach, 0.7, 0.85) * clear * clear.flip(3) + 1e-4
-    own = _blur(F.avg_pool2d((warped + 0.02) * skin, _CELL_PX), 3)
+    own = _blur(F.avg_pool2d((warped + 0.02) * skin, _CELL_PX), 3, passes=3)
     light = _spread((own / own.flip(3)).clamp(0.5, 2))
     mirrored = mirrored * (1 + (light - 1) * shares * _between(reach, 0.85, 1.1))
     return torch.lerp(mirrored, warped, shares * clear * _between(reach, *_FEATURES_REACH))
@@ -54,8 +54,8 @@ def _between(values: Tensor, one: float, zero: float) -> Tensor:
     return ((values - zero) / (one - zero)).clamp(0, 1)
 
 
-def _blur(cells: Tensor, radius: int) -> Tensor:
-    for _ in range(radius):
+def _blur(cells: Tensor, radius: int, passes: int = 1) -> Tensor:
+    for _ in range(passes):
         cells = F.avg_pool2d(cells, 2 * radius + 1, 1, radius, count_include_pad=False)
     return cells
 

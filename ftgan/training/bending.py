@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from alignment import keypoints as layout
-from alignment.boxes import PORTRAIT, Frame, pixel_grid, true_box
+from alignment.boxes import PORTRAIT, Frame, true_box
 
 _CELL_PX = 6
 
@@ -35,24 +35,6 @@ def bend(frame: Frame, points: Tensor, targets: Tensor, reach_px: float) -> Tens
     amounts = torch.linalg.solve(kernel, PORTRAIT.from_source(targets, theirs) - start)
     bent = places + nearness(places, start, reach_px) @ amounts
     return spread_over(frame, PORTRAIT.to_source(bent, theirs)).permute(0, 2, 3, 1)
-
-
-def ripples(count: int, amount_px: float) -> tuple[Tensor, Tensor]:
-    """Two maps (n, 160, 160, 2) of a PORTRAIT onto itself, fine enough to thicken a brow or to move a hairline.
-
-    The first only moves rows, which a side view shares with its front. The second adds symmetric shifts, for fronts.
-    """
-    grid = pixel_grid(PORTRAIT.width_px, PORTRAIT.height_px)
-
-    def noise(channels: int, rows: int, columns: int) -> Tensor:
-        field = F.interpolate(torch.randn(count, channels, rows, columns), grid.shape[:2], mode="bicubic")
-        return field.permute(0, 2, 3, 1) * amount_px * torch.rand(count, 1, 1, 1)
-
-    # Above the brows, where no keypoint is, people differ most.
-    forehead = (1 - grid[..., 1:] / 55).clamp(min=0)
-    rows = grid + (noise(1, 18, 1) + 6 * forehead * noise(1, 3, 1)) * torch.tensor([0, 1])
-    shifts = noise(2, 14, 14) + 4 * forehead * noise(2, 6, 6)
-    return rows, rows + (shifts + shifts.flip(2) * torch.tensor([-1, 1])) / 2
 
 
 def shape_noise(shapes: Tensor) -> Tensor:

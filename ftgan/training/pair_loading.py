@@ -30,13 +30,11 @@ class Pairing:
     """Bend the warp and the front alike by up to about this much, which makes new people. Needs `register`."""
     blotch_share: float = 0.0
     """The share of the side views that get made-up stubble and marks, which the warp carries to their fronts."""
-    ripple_px: float = 0.0
-    """Ripple a side view and its front alike by about this much, which varies brows, eyelids, lips and hairline."""
     register: bool = True
     """Bend each front onto the shape that the warp aims at, so that a mismatch doesn't teach blur."""
 
     def plain(self) -> "Pairing":
-        return replace(self, augment=False, morph_share=0.0, shape_noise_px=0.0, blotch_share=0.0, ripple_px=0.0)
+        return replace(self, augment=False, morph_share=0.0, shape_noise_px=0.0, blotch_share=0.0)
 
 
 def _pick(choices: np.ndarray) -> int:

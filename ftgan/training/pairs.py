@@ -8,7 +8,7 @@ from alignment.boxes import CANVAS, PORTRAIT, pixel_grid, sample, true_box
 from alignment.keypoints import LEFT_EYE
 from alignment.warp import fill_hidden, hidden_side
 from ftgan.training import augment
-from ftgan.training.bending import bend, cells, nearness, ripples, spread_over
+from ftgan.training.bending import bend, cells, nearness, spread_over
 from ftgan.training.morph import morph, morph_shares, skin_colour
 from ftgan.training.pair_loading import Pairing
 from ftgan.training.task import Batch
@@ -53,13 +53,7 @@ def make_pairs(loaded: Batch, pairing: Pairing) -> Batch:
         marks = (1 + augment.complexion(count, _SIZE)) * augment.markings(shapes[:, LEFT_EYE].mean(1), _SIZE)
         marks = torch.lerp(torch.ones_like(marks), marks, face * (1 - backdrop))
         warp, front = warp * marks, front * marks
-    crop = PORTRAIT.crop(photos, boxes, "bicubic")
-    # The cycle's maps between the views would no longer fit rippled pictures.
-    if pairing.ripple_px and "from_front" not in loaded:
-        rows, both = ripples(count, pairing.ripple_px)
-        crop = sample(crop, rows, "bicubic")
-        warp, front = sample(torch.cat([warp, front], 1), both, "bicubic").chunk(2, 1)
-    pictures = torch.cat([crop, warp, front], 3)
+    pictures = torch.cat([PORTRAIT.crop(photos, boxes, "bicubic"), warp, front], 3)
     pictures = augment.recolour(pictures, 0.6) if pairing.augment else pictures.clamp(0, 1)
 
     batch = dict(zip(("posed", "warp", "frontal"), pictures.chunk(3, 3), strict=True))
