@@ -10,8 +10,9 @@ _WINDOW_PX, _WINDOW_STRIDE_PX = 12, 2
 _PYRAMID_STEP = 0.709
 # What a box must score to pass each network. MTCNN's last is 0.7, but below 0.8 patterns outnumber faces.
 USUAL_MARKS = (0.6, 0.7, 0.8)
-# The two small networks doubt a profile before a busy background. These marks leave the verdict to the last.
-PATIENT_MARKS = (0.3, 0.2, 0.95)
+# The two small networks doubt a profile before a busy background. These marks leave the verdict to the last,
+# which must then be surer than a cat's face makes it.
+PATIENT_MARKS = (0.3, 0.2, 0.99)
 _CROPS_AT_ONCE = 256
 
 
