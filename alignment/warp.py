@@ -120,6 +120,11 @@ def _triangle_of_pixels(weights: np.ndarray, frame: Frame) -> Tensor:
     return torch.from_numpy(found)
 
 
+def ramp(values: Tensor, zero: float, one: float) -> Tensor:
+    """0 at the value `zero`, going to 1 at `one`, and level beyond both."""
+    return ((values - zero) / (one - zero)).clamp(0, 1)
+
+
 def _areas(sources: Tensor, cell_px: int) -> Tensor:
     """The photo's area behind each cell. It falls to zero at the outline, and below zero behind it."""
     across, down = (torch.gradient(sources, dim=axis)[0] for axis in (2, 1))
@@ -136,9 +141,8 @@ def hidden_side(sources: Tensor, yaws: Tensor) -> Tensor:
     """How much of each pixel (n, 1, 160, 160) to take from the other half, given `to_front` maps (n, 160, 160, 2)."""
     area = F.interpolate(_areas(sources, 8), scale_factor=8, mode="bilinear")
     squeezed = (1.5 - 5 * area / area.flip(3).clamp(min=1e-3)).clamp(0, 1)
-    start, end = MIRROR_DEGREES
     yaws = yaws.view(-1, 1, 1, 1)
-    turned = ((yaws.abs() - start) / (end - start)).clamp(0, 1)
+    turned = ramp(yaws.abs(), *MIRROR_DEGREES)
     x = torch.linspace(-1, 1, PORTRAIT.width_px, device=sources.device)
     far = (0.5 - yaws.sign() * x / 0.05).clamp(0, 1)
     return far * torch.maximum(turned, squeezed)

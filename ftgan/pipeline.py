@@ -14,7 +14,7 @@ from alignment.boxes import PORTRAIT, sample
 from alignment.canvas import to_picture
 from alignment.far_side import complete
 from alignment.keypoints import COUNT
-from alignment.warp import MIRROR_DEGREES, hidden_side
+from alignment.warp import MIRROR_DEGREES, hidden_side, ramp
 from ftgan.devices import choose_device, half_precision
 from ftgan.errors import FtganError, NoFaceError
 from ftgan.images import ImageSource, load_image
@@ -146,5 +146,4 @@ def _views(faces: Sequence[Located], warped: bool) -> tuple[Views, Tensor]:
 
 
 def _ramp(yaws: Tensor, degrees: tuple[float, float]) -> Tensor:
-    start, end = degrees
-    return ((yaws.abs() - start) / (end - start)).clamp(0, 1).view(-1, 1, 1, 1)
+    return ramp(yaws.abs(), *degrees).view(-1, 1, 1, 1)

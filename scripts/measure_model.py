@@ -35,10 +35,9 @@ def cheek_lightness(frontalizer: Frontalizer, picture: Image.Image) -> float:
     return float(116 * (((rgb + 0.055) / 1.055) ** 2.4 @ [0.2126, 0.7152, 0.0722]) ** (1 / 3) - 16)
 
 
-def distance(recognizer: Recognizer, a: Image.Image, b: Image.Image) -> float:
-    """Infinite if either face is missed."""
-    first, second = (stock_embedding(recognizer, picture) for picture in (a, b))
-    return np.inf if first is None or second is None else float(np.linalg.norm(first - second))
+def distance(a: np.ndarray | None, b: np.ndarray | None) -> float:
+    """Infinite if either face was missed."""
+    return np.inf if a is None or b is None else float(np.linalg.norm(a - b))
 
 
 def small_turns(
@@ -46,13 +45,14 @@ def small_turns(
 ) -> np.ndarray:
     """For HPID's photos at 15° and 30°: the distances to their outputs, and to the same sitting's real front."""
     hpid = [photo for photo in photos if photo.dataset == "hpid"]
-    fronts = {(photo.person, photo.sitting): photo.path for photo in hpid if photo.yaw == photo.tilt == 0}
+    fronts = {(p.person, p.sitting): stock_embedding(dlib, load_image(p.path)) for p in hpid if p.yaw == p.tilt == 0}
     apart = []
     for photo in hpid:
         if 0 < abs(photo.yaw) <= 30 and photo.tilt in tilts:
             image = load_image(photo.path)
-            faces, front = frontalizer(image), load_image(fronts[photo.person, photo.sitting])
-            apart.append([distance(dlib, image, faces[0].image) if faces else np.inf, distance(dlib, image, front)])
+            faces, own = frontalizer(image), stock_embedding(dlib, image)
+            made = stock_embedding(dlib, faces[0].image) if faces else None
+            apart.append([distance(own, made), distance(own, fronts[photo.person, photo.sitting])])
     return np.array(apart).T
 
 
