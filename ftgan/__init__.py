@@ -14,7 +14,7 @@ from ftgan.errors import (
 
 if TYPE_CHECKING:
     from ftgan.matching.matcher import Matcher, Verification
-    from ftgan.pipeline import Face, Frontalizer
+    from ftgan.pipeline.frontalizer import Face, Frontalizer
     from recognition.interface import Recognizer
 
 __all__ = [
@@ -33,8 +33,8 @@ __all__ = [
 
 # These import torch, which takes seconds that `ftgan --help` shouldn't.
 _LAZY = {
-    "Face": "ftgan.pipeline",
-    "Frontalizer": "ftgan.pipeline",
+    "Face": "ftgan.pipeline.frontalizer",
+    "Frontalizer": "ftgan.pipeline.frontalizer",
     "Matcher": "ftgan.matching.matcher",
     "Verification": "ftgan.matching.matcher",
     "Recognizer": "recognition.interface",

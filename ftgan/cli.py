@@ -17,7 +17,7 @@ from typer import Argument, Option
 from ftgan.errors import FtganError
 
 if TYPE_CHECKING:
-    from ftgan.benchmark.output import Outcome
+    from ftgan.benchmark.report.output import Outcome
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 benchmark = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Measure how well it works.")
@@ -72,6 +72,9 @@ FrontalizersOption = Annotated[list[Path] | None, Option(help="Repeatable: a tra
 @app.callback()
 def _ftgan() -> None:
     """Turn a face seen from the side into the same person seen from the front."""
+    from ftgan.runtime.terminal import show_messages
+
+    show_messages()
 
 
 @app.command()
@@ -88,10 +91,10 @@ def frontalize(
     """Write a frontal 160×160 picture of each photo's face. The same command resumes."""
     # Importing torch makes many objects that live to the end. Searching them for garbage slows start-up and exit.
     gc.disable()
-    from ftgan.folder.run import frontalize_folder, help_frontalize
-    from ftgan.folder.team import Team
-    from ftgan.pipeline import Frontalizer
-    from ftgan.terminal import be_quiet
+    from ftgan.commands.frontalize.run import frontalize_folder, help_frontalize
+    from ftgan.commands.frontalize.team import Team
+    from ftgan.pipeline.frontalizer import Frontalizer
+    from ftgan.runtime.terminal import be_quiet
 
     gc.freeze()
     gc.enable()
@@ -136,7 +139,7 @@ def identify(
     device: DeviceOption = None,
 ) -> None:
     """Name the people in photos, or say that they are strangers."""
-    from ftgan.matching.identify import identify
+    from ftgan.commands.identify import identify
     from ftgan.matching.matcher import Matcher
 
     summary = identify(Matcher(recognizer, model, thresholds, device), gallery, probes, out, faces == Faces.all)
@@ -155,7 +158,7 @@ def calibrate(
     device: DeviceOption = None,
 ) -> None:
     """Set the thresholds of verify and identify from photos of known people."""
-    from ftgan.matching.calibrate import calibrate
+    from ftgan.commands.calibrate import calibrate
 
     calibration, path = calibrate(data, recognizer, out, model=model, people=people, cache=cache, device=device)
     print(f"{calibration}\nThresholds: {path}")
@@ -166,7 +169,7 @@ def models(
     download: Annotated[list[str] | None, Option(help="First fetch facenet, facenet-vggface2 or dlib.")] = None,
 ) -> None:
     """List the weights on this machine, and check them."""
-    from ftgan import inventory
+    from ftgan.commands import inventory
 
     items = list(inventory.inventory(download or []))
     print(*items, sep="\n")
@@ -178,7 +181,7 @@ def export(
     out: Annotated[Path, Option("--output", "-o", help="The .onnx file to write.")], model: ModelOption = None
 ) -> None:
     """Write the generator as ONNX, with a free batch size."""
-    from ftgan.export import export_generator
+    from ftgan.models.export import export_generator
 
     export_generator(out, model)
     print(f"The generator is {out}")
@@ -199,8 +202,8 @@ def recognition(
     device: DeviceOption = None,
 ) -> None:
     """Measure recognition by yaw, with and without frontalizing. The same command resumes."""
-    from ftgan.benchmark.entrants import Entrants
-    from ftgan.benchmark.run import Plan, run_benchmark
+    from ftgan.benchmark.recognition.entrants import Entrants
+    from ftgan.benchmark.recognition.run import Plan, run_benchmark
 
     entrants = Entrants(recognizer or (), method or (), model or (), outputs or ())
     _finish(run_benchmark(Plan(data, entrants, protocol, split, people, ordinary), out, device))
@@ -218,8 +221,8 @@ def pairs(
     device: DeviceOption = None,
 ) -> None:
     """Measure verification on LFW's or YouTube Faces' folds. The same command resumes."""
-    from ftgan.benchmark.entrants import Entrants
-    from ftgan.benchmark.pairs import benchmark_pairs
+    from ftgan.benchmark.recognition.entrants import Entrants
+    from ftgan.benchmark.recognition.pairs import benchmark_pairs
 
     _finish(benchmark_pairs(data, pairs, out, Entrants(recognizer or (), method or (), model or ()), frames, device))
 
@@ -234,7 +237,7 @@ def aligner(
     device: DeviceOption = None,
 ) -> None:
     """Measure the box aligner: beside the detector and the keypoints, and under noise and occlusion."""
-    from ftgan.benchmark.aligner import benchmark_aligner
+    from ftgan.benchmark.geometry.aligner import benchmark_aligner
 
     _finish(benchmark_aligner(data, out, model or (), split, people, device))
 
@@ -249,7 +252,7 @@ def keypoints(
     device: DeviceOption = None,
 ) -> None:
     """Compare keypoint networks with the bundled hourglass, by yaw."""
-    from ftgan.benchmark.keypoints import benchmark_keypoints
+    from ftgan.benchmark.geometry.keypoints import benchmark_keypoints
 
     _finish(benchmark_keypoints(data, out, model or (), split, people, device))
 
@@ -270,11 +273,12 @@ def speed(
     device: DeviceOption = None,
 ) -> None:
     """Time frontalize and the paper's training step, each beside a stock baseline."""
-    from ftgan.benchmark.frontalize_speed import time_frontalize
-    from ftgan.benchmark.training_speed import time_training, trainable
+    from ftgan.benchmark.speed.frontalize import time_frontalize
+    from ftgan.benchmark.speed.training import time_training, trainable
+    from ftgan.commands.speed import FRONTALIZE
 
     if only != Timed.training:
-        print(time_frontalize(data, out, photos, device))
+        print(time_frontalize(data, out, photos, device, FRONTALIZE))
     if only == Timed.training or (only is None and trainable(data)):
         print(time_training(data, out, config, steps))
 

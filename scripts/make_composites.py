@@ -10,13 +10,13 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from alignment.boxes import Frame, sample
-from alignment.canvas import to_picture, to_tensor
-from alignment.warp import piecewise_affine
-from ftgan.data.labels import read_splits
+from alignment.geometry.boxes import Frame, sample
+from alignment.geometry.canvas import to_picture, to_tensor
+from alignment.head.mesh import piecewise_affine
 from ftgan.data.layouts import Photo
-from ftgan.images import load_image
-from ftgan.locator import Locator
+from ftgan.data.splits import read_splits
+from ftgan.files.images import load_image
+from ftgan.pipeline.locate import Locator
 
 COMPOSITES = {
     "a": ("neutral", ["007", "010", "014", "019", "027", "083"]),

@@ -13,12 +13,12 @@ from pathlib import Path
 import numpy as np
 
 from ftgan import Matcher
-from ftgan.benchmark.contestants import MatcherContestant
-from ftgan.benchmark.methods import Probe
-from ftgan.benchmark.protocols import enrol
-from ftgan.data.labels import read_splits
+from ftgan.benchmark.recognition.contestants import MatcherContestant
+from ftgan.benchmark.recognition.methods import Probe
 from ftgan.data.layouts import Photo
-from ftgan.embedding_cache import EmbeddingCache
+from ftgan.data.protocols import enrol
+from ftgan.data.splits import read_splits
+from ftgan.files.embedding_cache import EmbeddingCache
 from ftgan.matching.calibration import POSES
 from ftgan.matching.matcher import Template, unpack
 from recognition.search import search

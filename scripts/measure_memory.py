@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ftgan.data.layouts import read_photos
-from ftgan.files import stamp
+from ftgan.files.writing import stamp
 from scripts.measure_scale import WATCHED, peak_megabytes, run_program
 
 HPID_PHOTOS = 2790

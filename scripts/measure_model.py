@@ -12,15 +12,15 @@ import numpy as np
 import torch
 from PIL import Image
 
-from alignment.boxes import sample
-from alignment.canvas import to_tensor
+from alignment.geometry.boxes import sample
+from alignment.geometry.canvas import to_tensor
 from ftgan import Frontalizer
-from ftgan.benchmark.protocols import enrol
-from ftgan.data.labels import PEOPLE_FILE, read_splits
 from ftgan.data.layouts import Photo
-from ftgan.data.tables import read_table
-from ftgan.images import load_image
-from ftgan.recognizers import load_recognizer
+from ftgan.data.protocols import enrol
+from ftgan.data.splits import PEOPLE_FILE, read_splits
+from ftgan.files.images import load_image
+from ftgan.files.tables import read_table
+from ftgan.matching.recognizers import load_recognizer
 from recognition.interface import Recognizer, stock_embedding
 
 

@@ -12,10 +12,10 @@ import numpy as np
 from PIL import Image
 
 from ftgan import Face, Frontalizer
-from ftgan.data.labels import read_splits
 from ftgan.data.layouts import Photo
-from ftgan.downloads import DOWNLOADS
-from ftgan.images import load_image
+from ftgan.data.splits import read_splits
+from ftgan.files.images import load_image
+from ftgan.models.downloads import DOWNLOADS
 from recognition.dlib_resnet import Dlib
 
 

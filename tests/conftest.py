@@ -13,9 +13,9 @@ import torch
 from hypothesis import settings
 
 from ftgan import Frontalizer, cli
-from ftgan.downloads import DOWNLOADS, FAN_WEIGHTS
-from ftgan.keypoint_models import untrained_fan
-from ftgan.recognizers import dlib_installed, load_recognizer
+from ftgan.matching.recognizers import dlib_installed, load_recognizer
+from ftgan.models.downloads import DOWNLOADS, FAN_WEIGHTS
+from ftgan.models.keypoints import untrained_fan
 
 ROOT = Path(__file__).parent.parent
 DEMO = ROOT / "demo"

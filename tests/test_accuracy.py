@@ -7,11 +7,11 @@ import pytest
 from conftest import read_csv
 
 from ftgan import Matcher
-from ftgan.benchmark.entrants import Entrants
-from ftgan.benchmark.ordinary import make_ordinary
-from ftgan.benchmark.run import Plan, run_benchmark
-from ftgan.data.labels import read_splits
-from ftgan.images import load_image
+from ftgan.benchmark.recognition.entrants import Entrants
+from ftgan.benchmark.recognition.ordinary import make_ordinary
+from ftgan.benchmark.recognition.run import Plan, run_benchmark
+from ftgan.data.splits import read_splits
+from ftgan.files.images import load_image
 from ftgan.matching.calibration import POSES
 from scripts import measure_stages
 from scripts.measure_matcher import embed_photos, pair_rates, stranger_rates

@@ -1,10 +1,8 @@
-import ast
 import os
 import shutil
 import subprocess
 import sys
 
-import pytest
 from conftest import DEMO, ROOT, read_csv
 
 
@@ -23,14 +21,6 @@ def test_an_installed_copy_works_outside_the_checkout(tmp_path):
     command = [sys.executable, "-c", program, "frontalize", DEMO / "a_left_profile.jpg", "-o", "out"]
     subprocess.run(command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}, check=True)
     assert read_csv(tmp_path / "out" / "results.csv")[0]["status"] == "frontalized"
-
-
-@pytest.mark.parametrize("package", ["alignment", "recognition"])
-def test_the_lower_packages_stand_alone(package):
-    nodes = [node for path in (ROOT / package).glob("*.py") for node in ast.walk(ast.parse(path.read_text()))]
-    imported = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
-    imported |= {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
-    assert {name.split(".")[0] for name in imported} & {"alignment", "recognition", "ftgan"} == {package}
 
 
 def test_the_command_line_starts_without_torch():

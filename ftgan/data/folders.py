@@ -1,5 +1,6 @@
 """Training data without labels: a folder for each person, or two unpaired folders. Their yaws are unknown."""
 
+import logging
 import math
 import re
 import unicodedata
@@ -8,9 +9,11 @@ from pathlib import Path
 
 from ftgan.data.layouts import LISTED, Photo, read_photos, read_public
 from ftgan.errors import FtganError
-from ftgan.marks import is_marked
-from ftgan.sources import Entry, identity, walk
-from ftgan.terminal import counted, say
+from ftgan.files.marks import is_marked
+from ftgan.files.sources import Entry, identity, walk
+from ftgan.runtime.terminal import counted
+
+log = logging.getLogger(__name__)
 
 UNPAIRED = "unpaired"
 """The dataset of unpaired photos. Their `name` is their folder's."""
@@ -70,7 +73,7 @@ def _read_folder(folder: Path) -> list[Photo]:
     if 2 * len(public) < len(entries):
         return _read_people(folder, entries)
     if others := len(entries) - len(public):
-        say(f"Passed over in {folder}: {counted(others, 'picture')} outside the {public[0].dataset} layout.")
+        log.warning(f"Passed over in {folder}: {counted(others, 'picture')} outside the {public[0].dataset} layout.")
     return public
 
 
@@ -96,7 +99,9 @@ def _read_people(folder: Path, entries: Sequence[Entry]) -> list[Photo]:
     wrapper = len(names) == 1 and all(len(entry.relative.parts) > 2 for entry in entries)
     if len(parts) > 1 or wrapper:
         raise FtganError(f"The folders in {folder} ({', '.join(parts or names)}) don't look like people. {_LAYOUTS}")
-    say(f"People in {folder}: {', '.join(names[:4])}" + (f" and {len(names) - 4} more." if len(names) > 4 else "."))
+    log.info(
+        f"People in {folder}: {', '.join(names[:4])}" + (f" and {len(names) - 4} more." if len(names) > 4 else ".")
+    )
     return [
         Photo(identity(entry.path), LISTED, unicodedata.normalize("NFC", entry.relative.parts[0]), math.nan)
         for entry in entries

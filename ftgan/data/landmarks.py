@@ -1,5 +1,6 @@
 """Keypoint labels, of any number of points: CSV tables, 300-W's and BioID's .pts files, and IMM's .asf files."""
 
+import logging
 import math
 import re
 from collections import defaultdict
@@ -10,15 +11,17 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from alignment import keypoints
+from alignment.geometry import layouts as keypoints
 from ftgan.data.folders import read_training_photos
-from ftgan.data.labels import beside
 from ftgan.data.layouts import LISTED, Photo, by_public_name, one_spelling_each, typed_name
-from ftgan.data.tables import Row, has_columns, read_table, read_text
+from ftgan.data.splits import beside
 from ftgan.errors import FtganError, UnreadableImageError
-from ftgan.images import load_image
-from ftgan.sources import identity, walk
-from ftgan.terminal import counted, say
+from ftgan.files.images import load_image
+from ftgan.files.sources import identity, walk
+from ftgan.files.tables import Row, has_columns, read_table, read_text
+from ftgan.runtime.terminal import counted
+
+log = logging.getLogger(__name__)
 
 KEYPOINTS_FILE = "landmarks68.csv"
 TEMPLATES_FILE = "london_templates189.csv"
@@ -66,7 +69,7 @@ def read_labelled(data: Sequence[Path]) -> tuple[list[Photo], Labels]:
             found[str(source)] = labels = _read_point_files(source)
             photos += map(_photo, labels.points)
     if unknown := sum(photo.name == _own_name(photo.path) for photo in photos):
-        say(f"Nothing says who is in {counted(unknown, 'photo')}, so each counts as a person of its own.")
+        log.warning(f"Nothing says who is in {counted(unknown, 'photo')}, so each counts as a person of its own.")
     photos += read_training_photos(listed) if listed else []
     name = ", ".join(dict.fromkeys(labels.name for labels in found.values()))
     points = {path: one for labels in found.values() for path, one in labels.points.items()}
@@ -120,9 +123,9 @@ def _read_point_files(folder: Path) -> Labels:
             for photo in photos:
                 points[identity(photo)] = _read_pts(file) if file.suffix.lower() == ".pts" else _read_asf(file, photo)
         except UnreadableImageError as error:
-            say(f"Left out: {error}")
+            log.warning(f"Left out: {error}")
     if alone := sum(not by_name[file.stem.casefold()] for file in files):
-        say(f"Left out: {counted(alone, 'label file')} with no photo of the same name.")
+        log.warning(f"Left out: {counted(alone, 'label file')} with no photo of the same name.")
     return Labels(f"{files[0].suffix.lower()} files", files, points)
 
 

@@ -8,9 +8,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
-from ftgan.data.tables import read_table
 from ftgan.errors import FtganError
-from ftgan.marks import is_marked
+from ftgan.files.marks import is_marked
+from ftgan.files.tables import read_table
 
 T = TypeVar("T")
 

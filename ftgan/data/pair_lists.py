@@ -1,5 +1,6 @@
 """Lists of pairs in folds: LFW's pairs.txt, and YouTube Faces' splits.txt."""
 
+import logging
 import re
 import unicodedata
 from dataclasses import dataclass
@@ -8,10 +9,11 @@ from itertools import product
 from pathlib import Path
 
 from ftgan.data.layouts import spread
-from ftgan.data.tables import Row, has_columns, read_table, read_text
 from ftgan.errors import FtganError
-from ftgan.sources import walk
-from ftgan.terminal import say
+from ftgan.files.sources import walk
+from ftgan.files.tables import Row, has_columns, read_table, read_text
+
+log = logging.getLogger(__name__)
 
 _YTF_COLUMNS = ("split number", "first name", "second name")
 _YES, _NO = ("1", "true"), ("0", "false")
@@ -113,7 +115,7 @@ def _read_ytf(file: Path, data: Path, most_frames: int) -> list[Pair]:
         # The errata add a column of corrected answers after the first.
         column = next((name for name in reversed(row.cells) if "is same" in name), "is same")
         if column != "is same" and not pairs:
-            say(f"The answers are those in '{column}'.")
+            log.info(f"The answers are those in '{column}'.")
         if (answer := row.text(column).lower().removesuffix(".0")) not in _YES + _NO:
             raise FtganError(f"{row.place}: '{column}' must be 1 or 0, not '{answer}'.")
         sides = clip(row, "first name"), clip(row, "second name")

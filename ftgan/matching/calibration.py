@@ -3,19 +3,22 @@
 import bisect
 import hashlib
 import json
+import logging
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from ftgan.downloads import model_folder
 from ftgan.errors import ModelFileError
-from ftgan.files import replacing
-from ftgan.model_files import BUNDLED, FORMAT_VERSION
-from ftgan.terminal import say
+from ftgan.files.writing import replacing
+from ftgan.models.downloads import model_folder
+from ftgan.models.weights import BUNDLED
 from recognition.interface import same_fingerprint
 from recognition.thresholds import Threshold
 
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
 POSES = ("frontal", "turned", "three-quarter", "profile")
 # Where each pose gives way to the next, in degrees of estimated yaw. A full profile is estimated at about 77.
 POSE_LIMITS = (15, 35, 58)
@@ -104,6 +107,8 @@ def find_calibration(fingerprint: np.ndarray, frontalizer: str, bundled: bool, f
         found = stored.carried_over(frontalizer) if bundled else stored
         if found.fits(fingerprint, frontalizer):
             if lost := ", ".join(sorted(stored.pairs.keys() - found.pairs.keys())):
-                say(f"{path} is for an earlier generator. Until `ftgan calibrate` runs again, no match for: {lost}.")
+                log.warning(
+                    f"{path} is for an earlier generator. Until `ftgan calibrate` runs again, no match for: {lost}."
+                )
             return found
     return None

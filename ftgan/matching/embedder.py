@@ -8,10 +8,10 @@ import torch
 from PIL import Image
 from torchvision.ops import box_convert, box_iou
 
-from alignment.boxes import CANVAS
-from alignment.canvas import to_picture
-from ftgan.locator import Located
-from ftgan.pipeline import Frontalizer
+from alignment.geometry.boxes import CANVAS
+from alignment.geometry.canvas import to_picture
+from ftgan.pipeline.frontalizer import Frontalizer
+from ftgan.pipeline.locate import Located
 from recognition.interface import Recognizer, Rectangle, fingerprint
 
 # Recognisers' own detectors take too much time and memory on more, so they get the face's surroundings only.

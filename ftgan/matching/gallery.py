@@ -1,6 +1,7 @@
 """A folder of known people, embedded once and searched from disk."""
 
 import hashlib
+import logging
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -12,13 +13,15 @@ from pathlib import Path
 import numpy as np
 from platformdirs import user_cache_path
 
-from ftgan.embedding_cache import Arrays, EmbeddingCache
 from ftgan.errors import FtganError, UnreadableImageError
+from ftgan.files.embedding_cache import Arrays, EmbeddingCache
+from ftgan.files.sources import walk
 from ftgan.matching.calibration import POSES
 from ftgan.matching.matcher import SMALLEST_FACE_PX, Matcher, Template, pack, unpack
-from ftgan.sources import walk
-from ftgan.terminal import progress, say
+from ftgan.runtime.terminal import progress
 from recognition.search import CHUNK, search
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -73,11 +76,11 @@ class Gallery:
             template = unpack(cache.get(path, self._matcher.digest, partial(self._embed, path)))
         except UnreadableImageError as error:
             self.unread += 1
-            say(f"Left out of the gallery: {error}")
+            log.warning(f"Left out of the gallery: {error}")
             return None
         if template is None or template.too_small:
             cause = f"the face is under {SMALLEST_FACE_PX} pixels high" if template else "no face found"
-            say(f"Left out of the gallery: {path}: {cause}")
+            log.warning(f"Left out of the gallery: {path}: {cause}")
             return None
         return template
 

@@ -10,10 +10,9 @@ import numpy as np
 import torch
 from PIL import Image
 
-from ftgan.embedding_cache import Arrays
 from ftgan.errors import NoFaceError, UncalibratedError
-from ftgan.images import ImageSource, load_image
-from ftgan.locator import Located
+from ftgan.files.embedding_cache import Arrays
+from ftgan.files.images import ImageSource, load_image
 from ftgan.matching.calibration import (
     POSES,
     Calibration,
@@ -23,8 +22,9 @@ from ftgan.matching.calibration import (
     pose_of,
 )
 from ftgan.matching.embedder import Embedder, recognizer_digest
-from ftgan.pipeline import Frontalizer
-from ftgan.recognizers import load_recognizer
+from ftgan.matching.recognizers import load_recognizer
+from ftgan.pipeline.frontalizer import Frontalizer
+from ftgan.pipeline.locate import Located
 from recognition.interface import Recognizer, Trained, fingerprint, metric_of
 
 # Smaller faces look alike to a recogniser, and the thresholds don't hold for them.

@@ -6,12 +6,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from alignment.aligner import AlignerArchitecture, BoxAligner, Misalignment
-from alignment.boxes import corner_error, move, shrink_boxes, true_box
+from alignment.detection.aligner import AlignerArchitecture, BoxAligner, Misalignment
+from alignment.geometry.boxes import corner_error, move, shrink_boxes, true_box
 from ftgan.data.layouts import spread
-from ftgan.training.augment import roughen, uniform
-from ftgan.training.sampling import SingleViews
-from ftgan.training.task import Batch, Data, Objective, Settings, Task
+from ftgan.training.engine.sampling import SingleViews
+from ftgan.training.engine.task import Batch, Data, Objective, Settings, Task
+from ftgan.training.faces.augment import roughen, uniform
 
 
 @dataclass(frozen=True)

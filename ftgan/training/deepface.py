@@ -1,6 +1,7 @@
 """Training DeepFace as a classifier of people."""
 
 import json
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -9,21 +10,22 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from alignment.aligner import Misalignment
-from alignment.boxes import PORTRAIT, move
-from alignment.face3d import Face3D
+from alignment.detection.aligner import Misalignment
+from alignment.geometry.boxes import PORTRAIT, move
+from alignment.head.face3d import Face3D
 from ftgan.data.layouts import Photo, spread
-from ftgan.deepface import aligned_faces, alignment_maps
 from ftgan.errors import FtganError
-from ftgan.model_files import load_model
-from ftgan.settings import check_choice
-from ftgan.terminal import say
-from ftgan.training.augment import degrade, recolour, relight, uniform
+from ftgan.matching.deepface import aligned_faces, alignment_maps
+from ftgan.models.weights import load_model
+from ftgan.runtime.settings import check_choice
 from ftgan.training.deepface_head import Described, fit_head, fit_thresholds
-from ftgan.training.sampling import SingleViews
-from ftgan.training.task import Batch, Data, Objective, Settings, Task
+from ftgan.training.engine.sampling import SingleViews
+from ftgan.training.engine.task import Batch, Data, Objective, Settings, Task
+from ftgan.training.faces.augment import degrade, recolour, relight, uniform
 from recognition.deepface import COMPARISONS, Classifier, DeepFace, DeepFaceArchitecture
 from recognition.thresholds import FEWEST_PEOPLE
+
+log = logging.getLogger(__name__)
 
 _HEAD_PHOTOS = 1500
 _JITTER = Misalignment(0.03, 0.05, 3)
@@ -111,7 +113,9 @@ class DeepFaceTask(Task):
         self._val = _in_pairs(data.val, settings.validation_photos)
         self.validates = 2 <= len({photo.person for photo in self._val}) < len(self._val)
         if len({photo.person for photo in data.val}) < FEWEST_PEOPLE:
-            say(f"With under {FEWEST_PEOPLE} val people, this model will need `ftgan calibrate` before it can match.")
+            log.warning(
+                f"With under {FEWEST_PEOPLE} val people, this model will need `ftgan calibrate` before it can match."
+            )
         self.network = start or DeepFace(settings.network)
         self.objectives = [_WhoIsIt(Classifier(self.network, len(self.load.people), settings.dropout))]
         self.compilable = [self.network]

@@ -1,5 +1,6 @@
 """What DeepFace fits after its layers: the descriptor's scale and axes, the comparison's weights, and thresholds."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -12,9 +13,10 @@ from torch import Tensor
 from ftgan.data.layouts import Photo
 from ftgan.matching.calibration import POSES
 from ftgan.matching.fitting import Samples, fit_pairs
-from ftgan.terminal import say
 from recognition.deepface import DeepFace
 from recognition.thresholds import FALSE_ACCEPTS, FEWEST_PEOPLE
+
+log = logging.getLogger(__name__)
 
 _PAIRS_OF_EACH_KIND = 4000
 _FITTING_STEPS = 200
@@ -76,7 +78,7 @@ def fit_thresholds(network: DeepFace, train: Described, val: Described | None) -
         samples = Samples(person, dataset, people.yaws, unseen, descriptors, descriptors, network.distances)
         pairs = fit_pairs(samples, dict.fromkeys(POSES, 0.0), np.inf)
     if not pairs:
-        say(
+        log.warning(
             f"Thresholds need {FEWEST_PEOPLE} val people. Until `ftgan calibrate` has run on that many whom this "
             "model never saw, verify and identify will match nobody."
         )

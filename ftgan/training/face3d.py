@@ -8,8 +8,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from alignment.face3d import Face3D, Face3DArchitecture
-from alignment.reconstruction import fit_fronts, reconstruct
+from alignment.head.face3d import Face3D, Face3DArchitecture
+from alignment.head.reconstruction import fit_fronts, reconstruct
 from ftgan.data.layouts import Photo
 from ftgan.errors import FtganError
 

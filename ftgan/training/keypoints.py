@@ -5,20 +5,20 @@ from dataclasses import dataclass, field, replace
 import torch
 from torch import Tensor, nn
 
-from alignment import keypoints
-from alignment.aligner import Misalignment
-from alignment.boxes import move, pixel_grid, sample, true_box
-from alignment.hourglass import HEATMAP_STRIDE, Hourglass, heatmap_centres, soft_argmax
-from alignment.keypoint_network import KeypointArchitecture, KeypointNetwork
-from alignment.regressors import DESIGNS
+from alignment.detection.aligner import Misalignment
+from alignment.geometry import layouts as keypoints
+from alignment.geometry.boxes import move, pixel_grid, sample, true_box
+from alignment.keypoints.hourglass import HEATMAP_STRIDE, Hourglass, heatmap_centres, soft_argmax
+from alignment.keypoints.network import KeypointArchitecture, KeypointNetwork
+from alignment.keypoints.regressors import DESIGNS
 from ftgan.data.layouts import spread
 from ftgan.errors import FtganError
-from ftgan.model_files import build_keypoint_network
-from ftgan.settings import check_choice
-from ftgan.training.augment import recolour, roughen, uniform
-from ftgan.training.imagenet import load_imagenet
-from ftgan.training.sampling import SingleViews
-from ftgan.training.task import Batch, Data, Objective, Settings, Task
+from ftgan.models.imagenet import load_imagenet
+from ftgan.models.weights import build_keypoint_network
+from ftgan.runtime.settings import check_choice
+from ftgan.training.engine.sampling import SingleViews
+from ftgan.training.engine.task import Batch, Data, Objective, Settings, Task
+from ftgan.training.faces.augment import recolour, roughen, uniform
 
 
 @dataclass(frozen=True)

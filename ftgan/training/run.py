@@ -1,5 +1,6 @@
 """`ftgan train`: from folders of photos to RUN/model.safetensors."""
 
+import logging
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
@@ -12,28 +13,32 @@ import torch
 from accelerate import Accelerator
 from torch import nn
 
-from alignment.aligner import BoxAligner
-from alignment.keypoint_network import KeypointNetwork
-from alignment.keypoints import COUNT
+from alignment.detection.aligner import BoxAligner
+from alignment.geometry.layouts import COUNT
+from alignment.keypoints.network import KeypointNetwork
 from ftgan.data.landmarks import Labels, read_labelled
 from ftgan.data.layouts import CREDITS, Photo
 from ftgan.errors import FtganError
-from ftgan.files import sole_writer
-from ftgan.model_files import load_model, save_model
-from ftgan.networks import Generator
-from ftgan.settings import override
-from ftgan.terminal import be_quiet, counted, say
-from ftgan.training import aligner, deepface, face3d, frontalizer, frontalizer_settings, keypoints
-from ftgan.training.crops import CropStore
-from ftgan.training.devices import default_workers, make_accelerator
-from ftgan.training.frontalizer_settings import FrontalizerSettings
-from ftgan.training.labellers import FileLabels, Labeller, PredictedLabels
-from ftgan.training.loop import run_loop
-from ftgan.training.record import MODEL, as_begun, began_with, check_record, photos_digest, save_record
-from ftgan.training.selection import Selection, select_photos, sort_unpaired, with_yaws
-from ftgan.training.task import Data, Settings, Task
-from ftgan.training.trainer import Trainer
+from ftgan.files.writing import sole_writer
+from ftgan.models.generator import Generator
+from ftgan.models.weights import load_model, save_model
+from ftgan.runtime.settings import override
+from ftgan.runtime.terminal import be_quiet, counted
+from ftgan.training import aligner, deepface, face3d, keypoints
+from ftgan.training.engine.devices import default_workers, make_accelerator
+from ftgan.training.engine.loop import run_loop
+from ftgan.training.engine.record import MODEL, as_begun, began_with, check_record, photos_digest, save_record
+from ftgan.training.engine.task import Data, Settings, Task
+from ftgan.training.engine.trainer import Trainer
+from ftgan.training.faces.crops import CropStore
+from ftgan.training.faces.labellers import FileLabels, Labeller, PredictedLabels
+from ftgan.training.faces.selection import Selection, select_photos, sort_unpaired, with_yaws
+from ftgan.training.frontalizer import settings as frontalizer_settings
+from ftgan.training.frontalizer import task as frontalizer
+from ftgan.training.frontalizer.settings import FrontalizerSettings
 from recognition.deepface import DeepFace
+
+log = logging.getLogger(__name__)
 
 _PRESETS: dict[str, Mapping[str, Settings | face3d.Face3DSettings]] = {
     "aligner": aligner.PRESETS,
@@ -112,7 +117,7 @@ def train(job: Job, settings: Settings | face3d.Face3DSettings) -> None:
             torch.manual_seed(settings.seed)
             task = task_type(settings, data, first)
         if not task.validates:
-            say("There is no val photo to score on, so the model will be the last step's.")
+            log.warning("There is no val photo to score on, so the model will be the last step's.")
         workers = default_workers(accelerator.device) if job.workers is None else job.workers
         save = partial(_save, people=_names(data.train) | known)
         network = run_loop(Trainer(task, settings, accelerator), job.run, job.checkpoint_every, workers, save)
@@ -182,7 +187,7 @@ def prepare(
     else:
         count = len({photo.person for photo in train})
         people = "1 person" if count == 1 else f"{count} people"
-        say(f"Training on {len(train)} photos of {people}; {counted(len(val), 'val photo')}.")
+        log.info(f"Training on {len(train)} photos of {people}; {counted(len(val), 'val photo')}.")
     return Data(store, train, val, accelerator.device, accelerator.process_index, accelerator.num_processes)
 
 

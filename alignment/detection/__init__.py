@@ -1,0 +1,1 @@
+"""Finding faces: MTCNN, then Duffner and Garcia's CNN box aligner."""

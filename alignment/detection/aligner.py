@@ -1,0 +1,123 @@
+"""The CNN box aligner of Duffner and Garcia (2008): it corrects a box's place, size and roll without keypoints."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from alignment.geometry.boxes import Frame, invert, move, shrink_boxes
+
+
+@dataclass(frozen=True)
+class Misalignment:
+    """The largest error, either way, that a network is trained to measure."""
+
+    shift_widths: float
+    scale: float
+    roll_degrees: float
+
+    def limits(self) -> Tensor:
+        """The same as an offset, (4,)."""
+        shift = self.shift_widths
+        return torch.tensor([shift, shift, -math.log(1 - self.scale), math.radians(self.roll_degrees)])
+
+
+PAPER_COARSE = Misalignment(6 / 46, 0.1, 30)
+PAPER_FINE = Misalignment(2 / 46, 0.05, 10)
+
+
+@dataclass(frozen=True)
+class AlignerArchitecture:
+    """The defaults are the paper's. `channels` above 0 selects the wider network."""
+
+    channels: int = 0
+    span: float = 1.0
+    coarse: Misalignment = PAPER_COARSE
+    fine: Misalignment = PAPER_FINE
+    iterations: int = 30
+    correction: float = 0.1
+
+
+class _Subsample(nn.Module):
+    """Equation 2: a 2×2 sum, a weight and a bias for each map, then arctan."""
+
+    def __init__(self, maps: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.full((maps, 1, 1), 0.25))
+        self.bias = nn.Parameter(torch.zeros(maps, 1, 1))
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return torch.atan(self.weight * F.avg_pool2d(maps, 2, divisor_override=1) + self.bias)
+
+
+class PaperNetwork(nn.Module):
+    """Figure 2: a retina (n, 1, 56, 46) in −1..1 to four numbers."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.first = nn.Sequential(nn.Conv2d(1, 4, 7), _Subsample(4))
+        self.second = nn.Sequential(nn.Conv2d(6, 3, 5, groups=3), _Subsample(3))
+        self.hidden = nn.Linear(3 * 10 * 8, 40)
+        self.output = nn.Linear(40, 4)
+
+    def forward(self, retina: Tensor) -> Tensor:
+        # Each of the three maps reads two of the four before it.
+        maps = self.second(self.first(retina)[:, [0, 1, 1, 2, 2, 3]])
+        return self.output(self.hidden(maps.flatten(1)).atan()).atan()
+
+
+def _wide_network(channels: int) -> nn.Sequential:
+    layers: list[nn.Module] = [nn.InstanceNorm2d(1, eps=1e-3)]
+    before = 1
+    for multiple, stride in ((1, 2), (2, 2), (2, 1), (4, 2), (4, 1), (4, 2)):
+        after = channels * multiple
+        kernel = 5 if before == 1 else 3
+        layers += [nn.Conv2d(before, after, kernel, stride, kernel // 2, bias=False), nn.BatchNorm2d(after), nn.ReLU()]
+        before = after
+    return nn.Sequential(*layers, nn.Flatten(), nn.Linear(before * 4 * 3, 128), nn.ReLU(), nn.Linear(128, 4))
+
+
+class Stage(nn.Module):
+    """One network, which reads a box's misalignment as a share of its limits."""
+
+    limits: Tensor
+
+    def __init__(self, channels: int, misalignment: Misalignment) -> None:
+        super().__init__()
+        self.network = _wide_network(channels) if channels else PaperNetwork()
+        self.register_buffer("limits", misalignment.limits(), persistent=False)
+
+    def forward(self, crops: Tensor) -> Tensor:
+        """Grey or RGB crops (n, c, 56, 46) to (n, 4), each about −1..1."""
+        return self.network(crops.mean(1, keepdim=True) * 2 - 1)
+
+
+class BoxAligner(nn.Module):
+    """A coarse network and then a fine one, each applied in small repeated corrections."""
+
+    # A canvas is about four times as fine as the retina.
+    CANVAS_SHRINK = 4
+
+    def __init__(self, architecture: AlignerArchitecture) -> None:
+        super().__init__()
+        self.architecture = architecture
+        self.frame = Frame(46, 56, architecture.span)
+        self.coarse = Stage(architecture.channels, architecture.coarse)
+        self.fine = Stage(architecture.channels, architecture.fine)
+
+    @torch.no_grad()
+    def forward(self, small: Tensor, boxes: Tensor) -> Tensor:
+        """Correct one box (n, 4) on each canvas. `small` are the canvases, reduced by CANVAS_SHRINK."""
+        small = small.mean(1, keepdim=True)
+        for stage in (self.coarse, self.fine):
+            best, smallest = boxes, torch.full_like(boxes[:, :1], math.inf)
+            for _ in range(self.architecture.iterations):
+                estimate = stage(self.frame.crop(small, shrink_boxes(boxes, self.CANVAS_SHRINK)))
+                size = estimate.norm(dim=1, keepdim=True)
+                # The corrections can oscillate, so the result is the box that seemed least misaligned.
+                best, smallest = torch.where(size < smallest, boxes, best), torch.minimum(size, smallest)
+                boxes = move(boxes, invert(estimate * stage.limits * self.architecture.correction))
+            boxes = best
+        return boxes

@@ -1,0 +1,124 @@
+"""Finding faces with MTCNN, large ones first. Only its boxes are used: its five points are wrong at profile."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps
+from torch import Tensor
+
+from alignment.detection.mtcnn import PATIENT_MARKS, USUAL_MARKS, Cascade
+from alignment.geometry.canvas import PADDING_RGB
+
+SMALLEST_FACE_PX = 20
+# Larger photos are searched on a copy with about this many pixels.
+SEARCH_PIXELS = 1_500_000
+# A glance searches copies of this longer side, for faces from `_GLANCE_FACE_PX`.
+_GLANCE_SIDES_PX = (224, 640)
+_GLANCE_FACE_PX = 40
+# A face near the smallest that a glance finds could have a larger neighbour that it missed.
+_CLEARLY_FOUND_PX = 1.4 * _GLANCE_FACE_PX
+# A photo that seems to have no face gets a last look, on copies of this longer side, turned by these degrees.
+_LAST_SIDE_PX, _LAST_TURNS = 256, (0, 22, -22)
+
+
+class Detector:
+    """Rectangles are (k, 4): x, y, width and height, in the photo's pixels, largest first."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._device, self._cascade = device, Cascade().eval().to(device)
+
+    def largest(self, photos: Sequence[Image.Image]) -> list[Tensor]:
+        """One rectangle or none for each photo. The search of a photo stops at the coarsest scale that has a face."""
+        found = self._largest_at_a_glance(photos)
+        return [face if len(face) else self._search(photo)[:1] for photo, face in zip(photos, found, strict=True)]
+
+    def all(self, photo: Image.Image) -> Tensor:
+        """Every face. The one that `largest` gives has the same rectangle here."""
+        return self._with_the_rest(photo, self._largest_at_a_glance([photo])[0])
+
+    def nearest(self, photo: Image.Image, point: Tensor) -> Tensor:
+        """One rectangle or none: the face whose centre is nearest to a point (2,)."""
+        (faces,) = self._largest_at_a_glance([photo])
+        if not (len(faces) and ((faces[0, :2] < point) & (point < faces[0, :2] + faces[0, 2:])).all()):
+            faces = self._with_the_rest(photo, faces)
+        return faces[(faces[:, :2] + faces[:, 2:] / 2 - point).norm(dim=1).argsort()[:1]]
+
+    def _largest_at_a_glance(self, photos: Sequence[Image.Image]) -> list[Tensor]:
+        found = [torch.empty(0, 4)] * len(photos)
+        for side_px in _GLANCE_SIDES_PX:
+            if pending := [i for i, photo in enumerate(photos) if not len(found[i]) and max(photo.size) >= side_px]:
+                for i, rectangles in zip(pending, self._glance([photos[i] for i in pending], side_px), strict=True):
+                    found[i] = rectangles[:1]
+        return found
+
+    def _with_the_rest(self, photo: Image.Image, found: Tensor) -> Tensor:
+        return _by_size(_distinct(torch.cat([found, self._search(photo)])))
+
+    def _glance(self, photos: Sequence[Image.Image], side_px: int) -> list[Tensor]:
+        factors = [max(photo.size) / side_px for photo in photos]
+        found = self._find([_square_copy(photo, side_px) for photo in photos], _GLANCE_FACE_PX)
+        return [faces[faces[:, 3] >= _CLEARLY_FOUND_PX] * factor for faces, factor in zip(found, factors, strict=True)]
+
+    def _search(self, photo: Image.Image) -> Tensor:
+        factor = math.ceil(math.sqrt(photo.width * photo.height / SEARCH_PIXELS))
+        if not factor or min(photo.size) < SMALLEST_FACE_PX * factor:
+            return torch.empty(0, 4)
+        copy = photo.reduce(factor)
+        (faces,) = self._find([copy], SMALLEST_FACE_PX)
+        if not len(faces):
+            # A face that fills the picture is larger than any window that MTCNN tries.
+            margin = min(copy.size) // 4
+            (faces,) = self._find([ImageOps.expand(copy, margin, PADDING_RGB)], max(margin, SMALLEST_FACE_PX))
+            faces[:, :2] -= margin
+        return (faces if len(faces) else self._last_look(copy)) * factor
+
+    def _last_look(self, photo: Image.Image) -> Tensor:
+        """MTCNN misses many profiles that nod, or that stand before a busy background."""
+        square, middle = _square_copy(photo, _LAST_SIDE_PX), _LAST_SIDE_PX / 2
+        turned = [square.rotate(turn, Image.Resampling.BILINEAR, fillcolor=PADDING_RGB) for turn in _LAST_TURNS]
+        found = self._find(turned, _GLANCE_FACE_PX, PATIENT_MARKS)
+        for turn, faces in zip(map(math.radians, _LAST_TURNS), found, strict=True):
+            back = torch.tensor([[math.cos(turn), math.sin(turn)], [-math.sin(turn), math.cos(turn)]])
+            faces[:, :2] = (faces[:, :2] + faces[:, 2:] / 2 - middle) @ back + middle - faces[:, 2:] / 2
+        return _by_size(_distinct(torch.cat(found))) * max(photo.size) / _LAST_SIDE_PX
+
+    def _find(
+        self, pictures: Sequence[Image.Image], smallest_px: float, marks: tuple[float, ...] = USUAL_MARKS
+    ) -> list[Tensor]:
+        batch = torch.from_numpy(np.stack([np.asarray(picture) for picture in pictures])).to(self._device)
+        boxes = self._cascade(batch.permute(0, 3, 1, 2), smallest_px, marks).cpu()
+        boxes[:, 3:] -= boxes[:, 1:3]
+        return [_by_size(_distinct(boxes[boxes[:, 0] == number, 1:])) for number in range(len(pictures))]
+
+
+def _square_copy(photo: Image.Image, side_px: int) -> Image.Image:
+    """The photo scaled to that longer side, in the top left of a square."""
+    factor = max(photo.size) / side_px
+    size = max(1, round(photo.width / factor)), max(1, round(photo.height / factor))
+    copy = Image.new("RGB", (side_px, side_px), PADDING_RGB)
+    copy.paste(photo.resize(size, Image.Resampling.BILINEAR, reducing_gap=2))
+    return copy
+
+
+def _distinct(rectangles: Tensor) -> Tensor:
+    """Without those that lie mostly within an earlier one, or around it."""
+    low, high, area = rectangles[:, :2], rectangles[:, :2] + rectangles[:, 2:], rectangles[:, 2:].prod(1)
+    shared = (torch.minimum(high[:, None], high) - torch.maximum(low[:, None], low)).clamp(min=0).prod(2)
+    same = (shared > 0.7 * torch.minimum(area[:, None], area)).numpy()
+    kept: list[int] = []
+    for i in range(len(rectangles)):
+        if not same[i, kept].any():
+            kept.append(i)
+    return rectangles[kept]
+
+
+def _by_size(rectangles: Tensor) -> Tensor:
+    return rectangles[rectangles[:, 2:].prod(1).argsort(descending=True, stable=True)]
+
+
+def first_guess(rectangles: Tensor) -> Tensor:
+    """Upright boxes (n, 4) as near to the true ones as detections (n, 4) alone allow."""
+    x, y, width, height = rectangles.T
+    return torch.stack([x + width / 2, y + 0.53 * height, 0.86 * height, torch.zeros_like(x)], 1)

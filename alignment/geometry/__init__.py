@@ -1,0 +1,1 @@
+"""Boxes, frames, keypoint layouts, and reading pictures at given places."""

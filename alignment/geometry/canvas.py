@@ -1,0 +1,45 @@
+"""Cutting a face's surroundings out of a photo of any size."""
+
+import math
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from alignment.geometry.boxes import CANVAS
+
+PADDING_RGB = (128, 128, 128)
+
+
+def cut_canvas(photo: Image.Image, box: Tensor, shrink: int = 1) -> Image.Image:
+    """The CANVAS around an upright box (4,), resampled without aliasing, and grey beyond the photo's edges."""
+    x, y, width = box[:3].tolist()
+    side_px = CANVAS.width_px // shrink
+    step = width * CANVAS.span / side_px
+    # Pillow counts from the first pixel's corner, half a pixel before its centre.
+    left, top = (centre + 0.5 - width * CANVAS.span / 2 for centre in (x, y))
+    x0, y0 = (max(0, math.ceil(-start / step)) for start in (left, top))
+    x1 = min(side_px, math.floor((photo.width - left) / step))
+    y1 = min(side_px, math.floor((photo.height - top) / step))
+    canvas = Image.new("RGB", (side_px, side_px), PADDING_RGB)
+    if x1 > x0 and y1 > y0:
+        region = (
+            max(0, left + x0 * step),
+            max(0, top + y0 * step),
+            min(photo.width, left + x1 * step),
+            min(photo.height, top + y1 * step),
+        )
+        resampling = Image.Resampling.LANCZOS if shrink == 1 else Image.Resampling.HAMMING
+        canvas.paste(photo.resize((x1 - x0, y1 - y0), resampling, region, reducing_gap=3), (x0, y0))
+    return canvas
+
+
+def to_tensor(picture: Image.Image, device: torch.device | None = None) -> Tensor:
+    """An 8-bit picture as (channels, height, width) in 0..1."""
+    return torch.from_numpy(np.atleast_3d(np.array(picture))).to(device).permute(2, 0, 1) / 255
+
+
+def to_picture(tensor: Tensor) -> Image.Image:
+    """The inverse of `to_tensor`, for RGB."""
+    return Image.fromarray((tensor.detach().clamp(0, 1) * 255).round().byte().permute(1, 2, 0).cpu().numpy())

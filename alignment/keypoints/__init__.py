@@ -1,0 +1,1 @@
+"""The keypoint networks: the bundled hourglass, FAN, and Hallac's three regressors."""

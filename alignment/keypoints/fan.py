@@ -1,0 +1,34 @@
+"""FAN (Bulat and Tzimiropoulos, 2017) as a keypoint network. Importing this needs face-alignment."""
+
+from face_alignment.models import FAN
+from torch import Tensor
+
+from alignment.geometry.boxes import Frame
+from alignment.keypoints.hourglass import soft_argmax
+from alignment.keypoints.network import KeypointNetwork
+
+_SHARPNESS = 20
+
+
+class _Raised(Frame):
+    """A frame whose centre lies a little above its box's."""
+
+    def _centre(self, like: Tensor) -> Tensor:
+        return super()._centre(like) + like.new_tensor([0, 0.15 * self.width_px / self.span])
+
+
+class Fan(KeypointNetwork):
+    """Four stacked hourglasses, without their weights."""
+
+    # About the crop that face-alignment cuts around a detector's box.
+    frame = _Raised(256, 256, 2.35)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.network = FAN(4)
+
+    def read(self, crops: Tensor) -> Tensor:
+        heat = self.network(crops)[-1].float()
+        # Its heatmaps are bumps of any height, not logits.
+        peaks = heat.detach().abs().amax((2, 3), keepdim=True) + 1e-6
+        return soft_argmax(heat / peaks * _SHARPNESS)

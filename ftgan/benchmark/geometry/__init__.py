@@ -1,0 +1,1 @@
+"""The box aligner and the keypoint networks, against labels."""

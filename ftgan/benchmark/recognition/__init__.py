@@ -1,0 +1,1 @@
+"""Recognition by yaw, and verification of listed pairs."""

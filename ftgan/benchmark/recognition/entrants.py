@@ -1,0 +1,76 @@
+"""From the command line's names to the recognisers and methods that a benchmark compares."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ftgan.benchmark.recognition.contestants import Contestant, MatcherContestant
+from ftgan.benchmark.recognition.methods import Frontalized, Method, OtherTool
+from ftgan.data.layouts import Photo
+from ftgan.errors import FtganError, UncalibratedError
+from ftgan.matching.matcher import Matcher
+from ftgan.matching.recognizers import dlib_installed, load_recognizer
+from ftgan.models.weights import model_name
+from ftgan.pipeline.frontalizer import Frontalizer
+from ftgan.pipeline.locate import Locator
+
+log = logging.getLogger(__name__)
+
+METHODS = ("original", "align", "warp", "gan", "matcher")
+TRAINED_MARK = " (trained on probes)"
+
+
+@dataclass(frozen=True)
+class Entrants:
+    """Where a list is empty, the defaults enter."""
+
+    recognizers: Sequence[str] = ()
+    methods: Sequence[str] = ()
+    models: Sequence[Path] = ()
+    outputs: Sequence[Path] = ()
+
+    def load(self, locator: Locator) -> tuple[list[Method], list[Contestant]]:
+        methods = self._methods(locator)
+        contestants: list[Contestant] = []
+        for name in dict.fromkeys(self.recognizers or (["facenet", "dlib"] if dlib_installed() else ["facenet"])):
+            recognizer = load_recognizer(name, locator.device)
+            if any(contestant.recognizer.name == recognizer.name for contestant in contestants):
+                raise FtganError(f"Two recognisers are both named '{recognizer.name}'.")
+            contestants += [Contestant(recognizer, method) for method in methods]
+            if "matcher" in (self.methods or METHODS):
+                try:
+                    contestants.append(MatcherContestant(Matcher(recognizer, device=locator.device)))
+                except UncalibratedError as error:
+                    if self.methods:
+                        raise
+                    log.warning(f"The matcher is left out. {error}")
+        return methods, contestants
+
+    def _methods(self, locator: Locator) -> list[Method]:
+        methods: list[Method] = []
+        for name in dict.fromkeys(self.methods or METHODS):
+            if name not in METHODS:
+                raise FtganError(f"There is no method '{name}'. Choose from: {', '.join(METHODS)}.")
+            if name == "original":
+                methods.append(Method())
+            elif name != "matcher":
+                methods.append(Frontalized(name, Frontalizer(name, device=locator.device)))
+
+        def unused(name: str) -> str:
+            return unused_name(name, [*METHODS, *(method.name for method in methods)])
+
+        for model in self.models:
+            methods.append(Frontalized(unused(model_name(model)), Frontalizer(model=model, device=locator.device)))
+        for folder in self.outputs:
+            methods.append(OtherTool(unused(folder.resolve().name), folder))
+        return methods
+
+
+def unused_name(name: str, names: Iterable[str]) -> str:
+    taken = set(names)
+    return next(one for one in (name, *(f"{name}-{i}" for i in range(2, len(taken) + 2))) if one not in taken)
+
+
+def label(entrant: Method | Contestant, probes: Iterable[Photo]) -> str:
+    return entrant.name + TRAINED_MARK * any(photo.is_among(entrant.people) for photo in probes)

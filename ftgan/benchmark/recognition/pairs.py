@@ -1,0 +1,86 @@
+"""`ftgan benchmark pairs`: the protocol of LFW and of YouTube Faces."""
+
+import math
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+from scipy.special import stdtrit
+
+from ftgan.benchmark.recognition.contestants import Contestant, embed_probe
+from ftgan.benchmark.recognition.entrants import Entrants, label
+from ftgan.benchmark.recognition.methods import Probe
+from ftgan.benchmark.recognition.scores import Score
+from ftgan.benchmark.report.charts import line_chart
+from ftgan.benchmark.report.output import Outcome, Output, Section, as_text
+from ftgan.data.layouts import LISTED, Photo
+from ftgan.data.pair_lists import Clip, Pair, find_pairs, read_pairs
+from ftgan.files.embedding_cache import EmbeddingCache
+from ftgan.pipeline.locate import Locator
+from ftgan.runtime.devices import choose_device
+from ftgan.runtime.terminal import progress
+from recognition.interface import metric_of
+from recognition.metrics import fold_accuracies, roc
+
+Pooled = dict[Clip, np.ndarray]
+
+
+def benchmark_pairs(
+    data: Path, file: Path | None, out: Path, entrants: Entrants, most_frames: int, device: str | None
+) -> Outcome:
+    file = file or find_pairs(data)
+    output, pairs = Output(out), read_pairs(file, data, most_frames)
+    locator = Locator(choose_device(device))
+    _, contestants = entrants.load(locator)
+    clips = list(dict.fromkeys(clip for pair in pairs for clip in (pair.first, pair.second)))
+    photos = [Photo(clip.frames[0], LISTED, clip.person, math.nan) for clip in clips]
+    same, folds = np.array([pair.same for pair in pairs]), np.array([pair.fold for pair in pairs])
+    with output.held(), closing(EmbeddingCache(out / "embeddings.sqlite")) as cache:
+        unread: set[str] = set()
+        scores, table = [], [["%", "accuracy", "standard error", "pairs with a missed face"]]
+        curves: dict[str, dict[str, list[tuple[float, float]]]] = {}
+        for contestant, pooled in zip(contestants, _pool(contestants, clips, locator, cache, unread), strict=True):
+            names = contestant.recognizer.name, label(contestant, photos)
+            apart = np.array([_distance(contestant, pooled, pair) for pair in pairs])
+            each = fold_accuracies(apart, same, folds)
+            mean, error = float(each.mean()), float(each.std(ddof=1) / len(each) ** 0.5)
+            reach = float(stdtrit(len(each) - 1, 0.975)) * error
+            scores.append(Score(*names, None, "accuracy", mean, max(0, mean - reach), min(1, mean + reach), len(pairs)))
+            table.append([" ".join(names), *(f"{100 * share:.2f}" for share in (mean, error, np.isinf(apart).mean()))])
+            if same.any() and not same.all():
+                false, true = roc(apart[same], apart[~same])
+                curves.setdefault(names[0], {})[names[1]] = list(zip(100 * false, 100 * true, strict=True))
+        description = (
+            f"{len(pairs)} pairs in {len(set(folds))} folds, from {file.name}. Each fold's threshold is the best on "
+            "the others. A method is applied to both faces, and a pair with a missed face counts as wrong."
+        )
+        chart = line_chart(curves, "false accepts, %", "true accepts, %") if curves else b""
+        sections = [Section("Accuracy, as the mean over folds", chart=chart, table=table)]
+        output.write_results(scores)
+        output.write_page("Verification of pairs", photos, description=description, sections=sections)
+    return Outcome(as_text(description, sections), scores, len(unread), out)
+
+
+def _pool(
+    contestants: Sequence[Contestant], clips: Sequence[Clip], locator: Locator, cache: EmbeddingCache, unread: set[str]
+) -> list[Pooled]:
+    """For each contestant, each clip's mean embedding. A clip in which no face was found is absent."""
+    pooled: list[Pooled] = [{} for _ in contestants]
+    for clip in progress(clips, "Photos or videos", len(clips)):
+        probes = (
+            Probe(path, locator, aim=centre or "middle") for path, centre in zip(clip.frames, clip.centres, strict=True)
+        )
+        frames = [embed_probe(contestants, probe, cache, False, unread) for probe in probes]
+        for own, found in zip(pooled, zip(*frames, strict=True), strict=True):
+            if embeddings := [arrays["embedding"] for arrays in found if arrays]:
+                # A plain mean is shorter the more its frames differ, which would bring varied videos together.
+                mean, length = np.mean(embeddings, 0), np.linalg.norm(embeddings, axis=1).mean()
+                own[clip] = mean * length / (np.linalg.norm(mean) + 1e-12)
+    return pooled
+
+
+def _distance(contestant: Contestant, pooled: Pooled, pair: Pair) -> float:
+    if pair.first not in pooled or pair.second not in pooled:
+        return math.inf
+    return float(metric_of(contestant.recognizer)(pooled[pair.first][None], pooled[pair.second][None])[0, 0])

@@ -1,0 +1,86 @@
+"""From distances to the rows of results.csv."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ftgan.benchmark.recognition.contestants import Comparisons
+from ftgan.data.protocols import Trial
+from recognition import metrics
+from recognition.thresholds import FALSE_ACCEPTS
+
+TITLES = {
+    "rank1": "1:N rank-1",
+    "true_accepts": "1:1 true accepts",
+    "false_accepts": "1:1 false accepts",
+    "true_accepts_at_1pct": "True accepts at 1% false accepts",
+    "miss_rate": "Detector misses",
+}
+
+
+@dataclass(frozen=True)
+class Score:
+    recognizer: str
+    method: str
+    yaw: float | None
+    """None for all yaws together."""
+    metric: str
+    value: float
+    low: float | None
+    high: float | None
+    n: int
+    """Probes or, for false accepts, pairs."""
+
+
+@dataclass(frozen=True)
+class Result:
+    recognizer: str
+    method: str
+    comparisons: Comparisons
+
+
+def own_columns(trial: Trial) -> np.ndarray:
+    """(probes,): where each probe's person is in the gallery."""
+    columns = {photo.person: i for i, photo in enumerate(trial.gallery)}
+    return np.array([columns[photo.person] for photo in trial.probes])
+
+
+def score(trial: Trial, result: Result) -> Iterator[Score]:
+    own = own_columns(trial)
+    for yaw, rows in trial.by_yaw().items():
+        cell = _Cell(result.comparisons, rows, own[rows], trial.weights[rows])
+        for metric, statistic in cell.statistics().items():
+            value = statistic(np.ones(len(cell.people)))
+            low, high = metrics.interval(statistic, len(cell.people))
+            n = len(rows) * (len(trial.gallery) - 1 if metric == "false_accepts" else 1)
+            yield Score(result.recognizer, result.method, yaw, metric, value, min(low, value), max(high, value), n)
+
+
+class _Cell:
+    """The probes of one yaw. Its statistics take a count for each probed person."""
+
+    def __init__(self, comparisons: Comparisons, rows: np.ndarray, own: np.ndarray, weights: np.ndarray) -> None:
+        self.people, self._person = np.unique(own, return_inverse=True)
+        apart, accepted = comparisons.apart[rows], comparisons.accepted[rows]
+        same = own[:, None] == np.arange(apart.shape[1])
+        self._weights, self._genuine = weights, apart[same]
+        order = apart[~same].argsort()
+        self._impostors, self._impostor_rows = apart[~same][order], np.nonzero(~same)[0][order]
+        self._rates = {
+            "rank1": metrics.rank_one(apart, same),
+            "true_accepts": accepted[same],
+            "false_accepts": (accepted & ~same).sum(1) / (apart.shape[1] - 1),
+            "miss_rate": comparisons.missed[rows],
+        }
+
+    def statistics(self) -> dict[str, Callable[[np.ndarray], float]]:
+        def rate(flags: np.ndarray) -> Callable[[np.ndarray], float]:
+            return lambda counts: metrics.share(flags, self._weights * counts[self._person])
+
+        return {name: rate(self._rates[name]) if name in self._rates else self._at_fixed_rate for name in TITLES}
+
+    def _at_fixed_rate(self, counts: np.ndarray) -> float:
+        weights = self._weights * counts[self._person]
+        threshold = metrics.threshold_at(self._impostors, weights[self._impostor_rows], FALSE_ACCEPTS)
+        return metrics.share(self._genuine < threshold, weights)

@@ -1,0 +1,1 @@
+"""What benchmarks write: results.csv, tables, charts and report.html."""

@@ -1,0 +1,96 @@
+"""What every benchmark of accuracy leaves in OUT: results.csv, and a report.html that needs no other file."""
+
+import base64
+import io
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL import Image
+
+from ftgan.benchmark.recognition.tables import markdown
+from ftgan.data.layouts import CREDITS, Photo
+from ftgan.errors import FtganError
+from ftgan.files import spreadsheets
+from ftgan.files.writing import replacing, sole_writer
+
+COLUMNS = ("recognizer", "method", "yaw", "metric", "value", "low", "high", "n")
+_SIGNATURE = '<meta name="generator" content="ftgan">'
+
+
+@dataclass(frozen=True)
+class Tile:
+    source: str | None
+    caption: str
+
+    @staticmethod
+    def of(picture: Image.Image | None, caption: str) -> "Tile":
+        if picture is None:
+            return Tile(None, caption)
+        file = io.BytesIO()
+        picture.save(file, "JPEG", quality=88, subsampling=0)
+        return Tile(address("jpeg", file.getvalue()), caption)
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    text: str = ""
+    chart: bytes = b""
+    """SVG."""
+    table: Sequence[Sequence[str]] = ()
+    """The first row is the header."""
+    strips: Sequence[Sequence[Tile]] = ()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    text: str
+    scores: Sequence[Any]
+    """The rows of results.csv, as dataclasses."""
+    unread: int
+    out: Path
+
+    def __str__(self) -> str:
+        return f"{self.text}\n\nResults: {self.out / 'results.csv'}\nReport: {self.out / 'report.html'}"
+
+
+def address(kind: str, data: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+
+
+def as_text(description: str, sections: Sequence[Section]) -> str:
+    tables = (f"{one.title}\n{markdown(one.table[0], one.table[1:])}" for one in sections if one.table)
+    return "\n\n".join([description, *tables])
+
+
+class Output:
+    """Refuses a folder whose files are something else, before any work is done."""
+
+    def __init__(self, folder: Path, columns: Sequence[str] = COLUMNS) -> None:
+        self._folder, self._columns, self._page = folder, columns, folder / "report.html"
+        spreadsheets.check_replaceable(folder / "results.csv", columns)
+        if self._page.exists() and _SIGNATURE.encode() not in self._page.read_bytes():
+            raise FtganError(f"{self._page} exists and holds something else. Move it, or choose another output.")
+
+    def held(self) -> AbstractContextManager[None]:
+        return sole_writer(self._folder)
+
+    def write_results(self, scores: Iterable[Any]) -> None:
+        with spreadsheets.writing_table(self._folder / "results.csv", self._columns) as write:
+            for score in scores:
+                write({name: f"{one:.6g}" if isinstance(one, float) else one for name, one in vars(score).items()})
+
+    def write_page(self, title: str, photos: Iterable[Photo], template: str = "page.html", **values: object) -> None:
+        """The plain template takes a `description` and `sections`."""
+        datasets = {photo.dataset for photo in photos}
+        credit = [text for name, text in CREDITS.items() if name in datasets]
+        pages = Environment(
+            loader=PackageLoader("ftgan.benchmark.report", "."), autoescape=True, undefined=StrictUndefined
+        )
+        page = pages.get_template(template).render(title=title, credits=credit, address=address, **values)
+        with replacing(self._page) as partial:
+            partial.write_text(page, encoding="utf-8", errors="backslashreplace")

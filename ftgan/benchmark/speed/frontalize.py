@@ -1,0 +1,169 @@
+"""Timing `ftgan frontalize` from file to file, beside what a user would put together from stock parts."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+from facenet_pytorch import MTCNN, extract_face
+
+from alignment.geometry.boxes import PORTRAIT
+from alignment.geometry.canvas import to_picture
+from ftgan.benchmark.recognition.tables import markdown
+from ftgan.data.layouts import read_photos, spread
+from ftgan.errors import FtganError, UnreadableImageError
+from ftgan.files import spreadsheets
+from ftgan.files.images import load_image
+from ftgan.files.sources import walk
+from ftgan.files.writing import sole_writer
+from ftgan.models.generator import Generator, GeneratorArchitecture
+from ftgan.models.weights import channels_last
+from ftgan.pipeline.frontalizer import Frontalizer
+from ftgan.runtime.devices import half_precision, hardware
+from ftgan.runtime.stopwatch import Stopwatch
+from ftgan.runtime.terminal import counted, progress
+from recognition.facenet import MARGIN_PX
+
+log = logging.getLogger(__name__)
+
+COLUMNS = ("variant", "stage", "ms_per_photo", "photos", "faces", "hardware")
+STAGES = ("read", "detect", "align", "keypoints", "3D fit", "warp", "generate", "write")
+_PAPER = GeneratorArchitecture(channels=64, guided=False)
+_TIMED_BATCHES = 3
+
+
+@dataclass(frozen=True)
+class FrontalizeCommand:
+    """What is timed."""
+
+    run: Callable[[Frontalizer, Sequence[Path], Path], int]
+    """Frontalizes photos into a folder, and gives the number of faces."""
+    worker_count: Callable[[Frontalizer, int], int]
+    """How many threads it takes for so many photos."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    faces: int
+    milliseconds: dict[str, float]
+    """For a photo: each stage's, and the "total" by the clock."""
+
+
+@dataclass(frozen=True)
+class Timings:
+    baseline: Timing
+    ours: Timing
+    paper_generator_ms: float
+    photos: int
+    hardware: str
+
+    def __str__(self) -> str:
+        both = self.baseline, self.ours
+        rows = [
+            [stage, *(f"{one.milliseconds[stage]:.1f}" if stage in one.milliseconds else "" for one in both)]
+            for stage in (*STAGES, "total")
+        ]
+        theirs, ours = (one.milliseconds["total"] for one in both)
+        rows += [["photos a second", f"{1000 / theirs:.1f}", f"{1000 / ours:.1f}"]]
+        rows += [["faces found", *(str(one.faces) for one in both)]]
+        return (
+            f"{counted(self.photos, 'photo')} on {self.hardware}, from file to file\n\n"
+            f"{markdown(['ms a photo', 'baseline', 'ftgan'], rows)}\n\n"
+            f"ftgan frontalize has {theirs / ours:.1f} times the baseline's speed.\n"
+            f"The paper's generator alone, batched as ftgan runs it, takes {self.paper_generator_ms:.2f} ms a face.\n"
+        )
+
+
+def time_frontalize(
+    data: Sequence[Path], out: Path, most_photos: int, device: str | None, command: FrontalizeCommand
+) -> Timings:
+    """Write OUT/frontalize.csv. Models are loaded and warmed up before the clock starts."""
+    spreadsheets.check_replaceable(out / "frontalize.csv", COLUMNS)
+    photos = [path for path in spread(_paths(data), most_photos) if _readable(path)]
+    if not photos:
+        raise FtganError(f"No readable photos found in {', '.join(map(str, data))}.")
+    frontalizer = Frontalizer(device=device)
+    locator, workers = frontalizer.locator, command.worker_count(frontalizer, len(photos))
+    # The paper's generator takes as long with any weights.
+    generator = Generator(_PAPER).eval().requires_grad_(False).to(locator.device)
+    stock, stopwatch = MTCNN(device=locator.device), Stopwatch()
+
+    with sole_writer(out):
+        timings = Timings(
+            _time(partial(_baseline, stock, generator, stopwatch), photos, 2, stopwatch, 1),
+            _time(partial(command.run, frontalizer), photos, workers * locator.batch_size, locator.stopwatch, workers),
+            _batched_ms(channels_last(generator), locator.batch_size, locator.device),
+            len(photos),
+            hardware(locator.device),
+        )
+        with spreadsheets.writing_table(out / "frontalize.csv", COLUMNS) as write:
+            alone = Timing(locator.batch_size * _TIMED_BATCHES, {"generate": timings.paper_generator_ms})
+            for variant, timing in (("baseline", timings.baseline), ("ftgan", timings.ours), ("paper", alone)):
+                count = alone.faces if timing is alone else len(photos)
+                for stage, ms in timing.milliseconds.items():
+                    cells = variant, stage, round(ms, 3), count, timing.faces, timings.hardware
+                    write(dict(zip(COLUMNS, cells, strict=True)))
+    return timings
+
+
+def _paths(data: Sequence[Path]) -> list[Path]:
+    lists = [path for path in data if path.is_file() and path.suffix.lower() in (".csv", ".tsv", ".txt")]
+    walked = [entry.path for entry in walk([path for path in data if path not in lists]) if entry.is_photo]
+    return walked + [photo.path for path in lists for photo in read_photos(path)]
+
+
+def _readable(path: Path) -> bool:
+    """This also brings the file into the system's cache, for both sides alike."""
+    try:
+        load_image(path)
+    except UnreadableImageError as error:
+        log.warning(f"Left out: {error}")
+        return False
+    return True
+
+
+def _time(
+    run: Callable[[Sequence[Path], Path], int], photos: Sequence[Path], warm_up: int, stopwatch: Stopwatch, workers: int
+) -> Timing:
+    """Stages that run side by side share the clock, so their times are divided by the number of workers."""
+    with TemporaryDirectory() as first, TemporaryDirectory() as second:
+        run(photos[:warm_up], Path(first))
+        stopwatch.seconds.clear()
+        start = time.perf_counter()
+        faces = run(photos, Path(second))
+        total = time.perf_counter() - start
+    seconds = {stage: stopwatch.seconds[stage] / workers for stage in STAGES if stage in stopwatch.seconds}
+    return Timing(faces, {stage: 1000 * spent / len(photos) for stage, spent in (seconds | {"total": total}).items()})
+
+
+def _baseline(mtcnn: MTCNN, generator: Generator, stopwatch: Stopwatch, photos: Sequence[Path], out: Path) -> int:
+    """Stock MTCNN on each photo, then the paper's generator on its largest face, eagerly and in fp32."""
+    faces = 0
+    for path in progress(photos, "Baseline", len(photos)):
+        with stopwatch("read"):
+            photo = load_image(path)
+        with stopwatch("detect"):
+            corners = mtcnn.detect(photo)[0] if min(photo.size) >= mtcnn.min_face_size else None
+            if corners is None:
+                continue
+            crop = extract_face(photo, corners[0], PORTRAIT.width_px, MARGIN_PX)[None].to(mtcnn.device) / 255
+        with stopwatch("generate"):
+            picture = to_picture(generator(crop, crop, crop, crop)[0])
+        with stopwatch("write"):
+            faces += 1
+            picture.save(out / f"{faces}.png")
+    return faces
+
+
+def _batched_ms(generator: Generator, batch_size: int, device: torch.device) -> float:
+    crops, ends = torch.rand(batch_size, 3, PORTRAIT.height_px, PORTRAIT.width_px, device=device), []
+    for _ in range(1 + _TIMED_BATCHES):
+        with half_precision(device):
+            # Reading a pixel waits for the device.
+            generator(crops, crops, crops, crops)[0, 0, 0, 0].item()
+        ends.append(time.perf_counter())
+    return 1000 * (ends[-1] - ends[0]) / (_TIMED_BATCHES * batch_size)

@@ -1,0 +1,101 @@
+"""`ftgan calibrate`: from photos of known people to a calibration."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ftgan.data.folders import read_training_photos
+from ftgan.data.layouts import Photo, spread
+from ftgan.data.splits import read_splits
+from ftgan.errors import FtganError, UnreadableImageError
+from ftgan.files.embedding_cache import Arrays, EmbeddingCache
+from ftgan.files.images import load_image
+from ftgan.matching.calibration import Calibration, read_calibration
+from ftgan.matching.embedder import Embedder, recognizer_digest
+from ftgan.matching.fitting import Samples, choose_shares, fit_pairs
+from ftgan.matching.recognizers import load_recognizer
+from ftgan.pipeline.frontalizer import Frontalizer
+from ftgan.runtime.terminal import progress
+from recognition.interface import fingerprint, metric_of, trained_on
+from recognition.thresholds import FEWEST_PEOPLE
+
+log = logging.getLogger(__name__)
+
+# All pairs of photos are compared, so their number is capped. More people help; more photos of each hardly do.
+MOST_PHOTOS = 5000
+
+
+def calibrate(
+    data: Sequence[Path],
+    recognizer: str,
+    out: Path | None = None,
+    *,
+    model: Path | None = None,
+    people: Path | None = None,
+    cache: Path | None = None,
+    device: str | None = None,
+) -> tuple[Calibration, Path]:
+    """Calibrate on the train and val people, never the test people, and save the result."""
+    if out and out.exists():
+        read_calibration(out)  # Only an earlier calibration may be overwritten.
+    frontalizer = Frontalizer(model=model, device=device)
+    embedder = Embedder(load_recognizer(recognizer, frontalizer.locator.device), frontalizer)
+    splits = read_splits(data, people, read_training_photos(data))
+    by_person = defaultdict(list)
+    for photo in splits["train"] + splits["val"]:
+        # A recogniser tells its own training people apart too easily.
+        if photo.tilt == 0 and not photo.is_among(trained_on(embedder.recognizer)):
+            by_person[photo.person].append(photo)
+    if len(by_person) < FEWEST_PEOPLE:
+        raise FtganError(
+            f"Calibration needs at least {FEWEST_PEOPLE} people who are new to the recogniser, "
+            f"and the data has {len(by_person)}."
+        )
+    photos = [photo for own in by_person.values() for photo in spread(own, max(5, MOST_PHOTOS // len(by_person)))]
+    samples = embed_samples(embedder, photos, cache)
+    shares = choose_shares(samples)
+    pairs = fit_pairs(samples, shares, embedder.recognizer.stock_threshold)
+    if not pairs:
+        raise FtganError(f"No pose is shown by {FEWEST_PEOPLE} people or more, so no threshold can be set.")
+    marks = fingerprint(embedder.recognizer).astype(float).round(5).tolist()
+    calibration = Calibration(embedder.recognizer.name, frontalizer.digest, shares, pairs, sorted(by_person), marks)
+    out = out or calibration.default_path
+    calibration.save(out)
+    return calibration, out
+
+
+def embed_samples(embedder: Embedder, photos: Sequence[Photo], cache_file: Path | None) -> Samples:
+    """Photos without a readable face are named and left out."""
+    recognizer, frontalizer = recognizer_digest(embedder.recognizer), embedder.frontalizer
+    rows = []
+    with closing(EmbeddingCache(cache_file)) as cache:
+        for photo in progress(photos, "Embedding", len(photos)):
+            unseen = not photo.is_among(frontalizer.people)
+            recipe = f"calibrate {recognizer} {frontalizer.digest if unseen else frontalizer.locator.digest}"
+            try:
+                found = cache.get(photo.path, recipe, partial(_embed, embedder, photo.path, unseen))
+            except UnreadableImageError as error:
+                log.warning(f"Left out: {error}")
+                continue
+            if not found:
+                log.warning(f"Left out: {photo.path}: no face found")
+                continue
+            embeddings = found["original"], found.get("frontalized", found["original"])
+            rows.append((photo.person, photo.dataset, found["yaw"][0], unseen, *embeddings))
+    if not rows:
+        raise FtganError("No face was found in any of the photos.")
+    person, dataset, yaw, unseen_rows, original, frontalized = map(np.array, zip(*rows, strict=True))
+    return Samples(person, dataset, yaw, unseen_rows, original, frontalized, metric_of(embedder.recognizer))
+
+
+def _embed(embedder: Embedder, path: Path, frontalize: bool) -> Arrays:
+    photo = load_image(path)
+    if face := embedder.frontalizer.locator.largest(photo):
+        arrays = {"yaw": np.array([face.pose.yaw]), "original": embedder.original(photo, face)}
+        return arrays | {"frontalized": embedder.frontalized(face)} if frontalize else arrays
+    return {}

@@ -1,0 +1,1 @@
+"""`ftgan frontalize`: the run, its threads and processes, its ledger and its sheets."""

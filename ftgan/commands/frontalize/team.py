@@ -1,0 +1,46 @@
+"""The processes that `accelerate launch` starts, and which of them takes which photo."""
+
+import os
+import zlib
+from datetime import timedelta
+
+import torch
+from torch import distributed
+
+from ftgan.errors import FtganError
+from ftgan.files.sources import Entry
+
+
+class Team:
+    """Without a launcher, a team of one."""
+
+    def __init__(self) -> None:
+        self.rank, self.size = 0, 1
+        if int(os.environ.get("WORLD_SIZE", 1)) > 1 and distributed.is_torchelastic_launched():
+            if os.environ["LOCAL_WORLD_SIZE"] != os.environ["WORLD_SIZE"]:
+                raise FtganError("frontalize shares a folder between the processes of one machine only.")
+            # Only counts pass between them, and one may finish long before another.
+            distributed.init_process_group("gloo", timeout=timedelta(days=7))
+            self.rank, self.size = distributed.get_rank(), distributed.get_world_size()
+
+    @property
+    def device(self) -> str | None:
+        """This process's own GPU, if there are several processes."""
+        return f"cuda:{self.rank % torch.cuda.device_count()}" if self.size > 1 and torch.cuda.is_available() else None
+
+    def takes(self, entry: Entry) -> bool:
+        """By name, so that photos that want the same output name are named in order."""
+        return zlib.crc32(os.fsencode(entry.relative.parent / entry.relative.stem)) % self.size == self.rank
+
+    def total(self, count: int) -> int:
+        """Wait for all, and add up their counts."""
+        counts = torch.tensor(count)
+        try:
+            distributed.all_reduce(counts)
+        except RuntimeError:
+            raise FtganError("Another of the processes stopped. The same command resumes.") from None
+        return int(counts)
+
+    def close(self) -> None:
+        if self.size > 1:
+            distributed.destroy_process_group()

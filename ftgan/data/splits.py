@@ -1,0 +1,70 @@
+"""The files that come with a dataset: finding them, and reading each person's split."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from pathlib import Path
+
+from ftgan.data.layouts import Photo, plain_name, read_photos
+from ftgan.errors import FtganError
+from ftgan.files.tables import read_table
+
+log = logging.getLogger(__name__)
+
+PEOPLE_FILE = "people.csv"
+SPLITS = ("train", "val", "test")
+
+
+def beside(data: Iterable[Path], name: str) -> list[Path]:
+    """For each dataset, the file of this name in its folder or else in the folder above; for a list, beside it."""
+    nearest = (
+        next((folder / name for folder in (path.resolve(), path.resolve().parent) if (folder / name).is_file()), None)
+        for path in data
+    )
+    return sorted({path for path in nearest if path})
+
+
+def read_splits(
+    data: Sequence[Path], people: Path | None, photos: Iterable[Photo] | None = None
+) -> dict[str, list[Photo]]:
+    """The photos of each split, by `people` or else by a people.csv beside the data. Without one, all are train.
+
+    `photos` are the data's, if they have been read already.
+    """
+    photos = chain.from_iterable(map(read_photos, data)) if photos is None else photos
+    photos = list({photo.path: photo for photo in photos}.values())
+    files = [people] if people else beside(data, PEOPLE_FILE)
+    splits = split_photos(photos, files)
+    listed, names = sum(map(len, splits.values())), ", ".join(map(str, files))
+    if not listed and files:
+        nobody = f"{names} lists nobody in the data, such as dataset {photos[0].dataset}, person {photos[0].name}."
+        # A file in the folder above may well belong to other data.
+        if people or any(file.parent != path.resolve().parent or path.is_file() for file in files for path in data):
+            raise FtganError(nobody)
+        log.warning(f"{nobody} It is not used.")
+    if not listed:
+        return splits | {"train": photos}
+    unlisted = len(photos) - listed
+    log.info(
+        f"Splits are from {names}." + (f" Left out: {unlisted} photos of people not listed there." if unlisted else "")
+    )
+    return splits
+
+
+def split_photos(photos: Sequence[Photo], files: Sequence[Path]) -> dict[str, list[Photo]]:
+    """The photos of each split. People that the files don't list are left out."""
+    listed: dict[str, str] = {}
+    for file in files:
+        for row in read_table(file, ["person", "split"]):
+            split = row.text("split").lower()
+            if split not in SPLITS:
+                raise FtganError(f"{row.place}: the split must be train, val or test, not '{split}'.")
+            dataset = row.text("dataset").lower() if "dataset" in row.cells else "*"
+            if listed.setdefault(f"{dataset}/{plain_name(row.text('person'))}", split) != split:
+                raise FtganError(f"{row.place}: person {row.text('person')} is in two splits.")
+    splits: dict[str, list[Photo]] = {split: [] for split in SPLITS}
+    for photo in photos:
+        names = (name.split("/", 1) for name in (f"*/{photo.name}", photo.person, *photo.names))
+        if found := next(filter(None, (listed.get(f"{dataset}/{plain_name(name)}") for dataset, name in names)), None):
+            splits[found].append(photo)
+    return splits

@@ -1,0 +1,1 @@
+"""Reading and writing pictures and tables, walking folders, and caches."""

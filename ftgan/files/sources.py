@@ -1,0 +1,81 @@
+"""Walking the files and folders that a user names, one entry at a time."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ftgan.errors import FtganError
+from ftgan.files.images import is_photo
+
+# What Windows, macOS and NAS boxes leave among photos, besides hidden files.
+_CLUTTER = {"__macosx", "@eadir", "$recycle.bin", "system volume information"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: Path
+    """As the user would write it."""
+    relative: Path
+    """Its place in a mirror of the sources."""
+    is_photo: bool
+    """False for what is passed over. A folder that can't be listed counts as a photo, which then fails to load."""
+
+
+def walk(sources: Sequence[Path]) -> Iterator[Entry]:
+    """Every file under the sources, once, in order of name. With several sources, each folder keeps its own name."""
+    for source in sources:
+        if not source.exists():
+            raise FtganError(f"{source} does not exist.")
+    visited: set[Path] = set()
+    named = {identity(source) for source in sources if not source.is_dir()}
+    files_done: set[Path] = set()
+    names: set[str] = set()
+    for source in sources:
+        if source.is_dir():
+            name = stem = source.resolve().name if len(sources) > 1 else ""
+            number = 1
+            while name in names:
+                number += 1
+                name = f"{stem}-{number}"
+            names.add(name)
+            entries = _descend(source, Path(name), visited)
+            yield from (entry for entry in entries if not named or identity(entry.path) not in named)
+        elif identity(source) not in files_done:
+            files_done.add(identity(source))
+            # A shell's * brings notes along, but a file that is named alone is surely meant as a photo.
+            yield Entry(source, Path(source.name), len(sources) == 1 or is_photo(source))
+
+
+def count_photos(entries: Iterable[Entry], sources: Sequence[Path]) -> tuple[int, int]:
+    """How many entries are photos, and how many are passed over. Having no photo at all is an error."""
+    kinds = Counter(entry.is_photo for entry in entries)
+    if not kinds[True]:
+        raise FtganError(f"No photos found in {', '.join(map(str, sources))} ({kinds[False]} other files).")
+    return kinds[True], kinds[False]
+
+
+def identity(path: Path) -> Path:
+    """One spelling for a file, whatever the working folder. Two links to one photo stay two files."""
+    return path.parent.resolve() / path.name
+
+
+def _descend(folder: Path, relative: Path, visited: set[Path]) -> Iterator[Entry]:
+    if folder.resolve() in visited:
+        return
+    visited.add(folder.resolve())
+    try:
+        names = sorted(path.name for path in folder.iterdir())
+    except OSError:
+        yield Entry(folder, relative, True)
+        return
+    for name in names:
+        path = folder / name
+        if name.startswith(".ftgan"):
+            continue
+        if name.startswith(".") or name.lower() in _CLUTTER:
+            yield Entry(path, relative / name, False)
+        elif path.is_dir():
+            yield from _descend(path, relative / name, visited)
+        else:
+            yield Entry(path, relative / name, is_photo(path))

@@ -1,0 +1,40 @@
+"""Writing CSV files in which users' names stay text."""
+
+import csv
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path, PurePath
+
+from ftgan.errors import FtganError
+from ftgan.files.writing import replacing
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, PurePath):
+        text = value.as_posix()
+        return f"./{text}" if text.lstrip(" ").startswith(_FORMULA_STARTS) else text
+    if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS):
+        return f"'{value}"
+    return str(value).lower() if isinstance(value, bool) else value
+
+
+def check_replaceable(path: Path, columns: Sequence[str]) -> None:
+    """Refuse a file that is not an earlier table of this kind, as ftgan or a spreadsheet saved it."""
+    if not path.exists() or not path.stat().st_size:
+        return
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        header = file.readline(1000).strip().replace('"', "").replace(";", ",")
+    if header != ",".join(columns):
+        raise FtganError(f"{path} exists and holds something else. Move it, or choose another output.")
+
+
+@contextmanager
+def writing_table(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Mapping[str, object]], object]]:
+    """Yield a function that adds a row. The UTF-8 file appears, whole, when the block ends."""
+    check_replaceable(path, columns)
+    with replacing(path) as partial, partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        writer = csv.DictWriter(file, columns)
+        writer.writeheader()
+        yield lambda row: writer.writerow({name: _cell(value) for name, value in row.items()})

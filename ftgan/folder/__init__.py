@@ -1,1 +1,0 @@
-"""`ftgan frontalize`: a tree of photos to a tree of faces."""

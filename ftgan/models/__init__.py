@@ -1,0 +1,1 @@
+"""FT-GAN's generators, the weights format, downloads and export."""

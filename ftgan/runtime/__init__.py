@@ -1,0 +1,1 @@
+"""Devices, progress, messages and settings."""

@@ -1,0 +1,29 @@
+"""Where the networks run, and in what precision."""
+
+import platform
+
+import torch
+
+from ftgan.errors import FtganError
+from ftgan.runtime.terminal import counted
+
+
+def choose_device(name: str | torch.device | None) -> torch.device:
+    """The named device, or else a CUDA GPU if there is one."""
+    try:
+        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise FtganError(f"Device '{name}' can't be used: {str(error).splitlines()[0].split('. ')[0]}") from None
+    return device
+
+
+def half_precision(device: torch.device) -> torch.autocast:
+    """fp16 on a CUDA GPU, and no change elsewhere."""
+    return torch.autocast("cuda", torch.float16, enabled=device.type == "cuda")
+
+
+def hardware(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"{platform.machine()} {device.type.upper()}, {counted(torch.get_num_threads(), 'thread')}"

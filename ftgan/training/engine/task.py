@@ -1,0 +1,113 @@
+"""What the training loop needs to know about a kind of model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor, nn
+
+from ftgan.data.layouts import Photo
+from ftgan.errors import FtganError
+from ftgan.runtime.settings import check_choice
+from ftgan.training.faces.crops import CropStore
+
+Batch = dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What every kind of training has. Each task adds its own."""
+
+    steps: int = 1000
+    epochs: int = 0
+    """Above 0, this sets the run's length in place of `steps`."""
+    batch_size: int = 16
+    """For each process."""
+    learning_rate: float = 1e-3
+    adam_beta1: float = 0.9
+    adam_beta2: float = 0.99
+    weight_decay: float = 0.01
+    muon: bool = False
+    """Move the larger convolution kernels with Muon, and only the other weights with AdamW."""
+    sgd_momentum: float = 0.0
+    """Above 0, SGD with this momentum moves all the weights, in place of AdamW and Muon."""
+    clip_norm: float = 1.0
+    """The largest gradient. 0 sets no limit."""
+    average_share: float = 0.05
+    """The saved model averages the weights over about this share of the steps."""
+    balance: float = 0.5
+    """0 draws every photo equally often, and 1 every person. More favours the people with few photos."""
+    precision: str = "auto"
+    """bf16 or fp32. auto is bf16 on a GPU that has it."""
+    channels_last: bool = True
+    compile: bool = False
+    """Pass the networks through torch.compile."""
+    val_share: float = 0.1
+    """The share of the people that is held out for validation, if no people.csv splits them."""
+    validate_every: int = 250
+    validation_photos: int = 200
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name in ("steps", "batch_size", "validate_every", "validation_photos"):
+            if getattr(self, name) < 1:
+                raise FtganError(f"Setting '{name}' must be at least 1.")
+        for name in ("adam_beta1", "adam_beta2", "sgd_momentum", "val_share"):
+            if getattr(self, name) >= 1:
+                raise FtganError(f"Setting '{name}' must be under 1.")
+        check_choice("precision", self.precision, ("auto", "bf16", "fp32"))
+
+    def length(self, photos: int, processes: int) -> int:
+        """The run's steps, when an epoch has this many photos."""
+        return self.epochs * max(1, photos // (self.batch_size * processes)) or self.steps
+
+
+@dataclass(frozen=True)
+class Data:
+    store: CropStore
+    train: Sequence[Photo]
+    val: Sequence[Photo] = ()
+    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+    rank: int = 0
+    """Which of the `processes` this is."""
+    processes: int = 1
+
+
+class Objective(nn.Module):
+    """Holds the weights that one optimiser moves. Calling it on a batch and a step gives named, weighted losses."""
+
+    betas: tuple[float, float] | None = None
+    """Adam's, if not the settings'."""
+
+    def active(self, step: int) -> bool:
+        return True
+
+
+class Task(ABC):
+    """Randomness comes from torch's global generator, which the loop seeds at every step."""
+
+    network: nn.Module
+    """The part that is saved for use."""
+    objectives: Sequence[Objective]
+    """Optimised in turn, on the same batch."""
+    compilable: Sequence[nn.Module]
+    load: Callable[[int], Batch]
+    """A step's samples, on the CPU. It is pickled to the workers, so it holds no trained network."""
+    steps: int
+    validates: bool
+    """Whether there are val photos that it can use."""
+    warm_steps = 0
+    """How many of the steps train on a part of the objective only."""
+
+    @abstractmethod
+    def augment(self, loaded: Batch) -> Batch:
+        """What the objectives take. Runs with the training device as torch's default."""
+
+    @abstractmethod
+    def validate(self, network: nn.Module) -> tuple[float, Tensor]:
+        """The network's error, and sample pictures (n, 3, h, w): on val photos if it `validates`, else on train."""
+
+    def finish(self, network: nn.Module) -> dict[str, str]:
+        """Complete the chosen network in place, and give any notes to save with it."""
+        return {}

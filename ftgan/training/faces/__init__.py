@@ -1,0 +1,1 @@
+"""The faces that training reads: choosing, cropping, labelling and augmenting them."""

@@ -1,0 +1,1 @@
+"""Training FT-GAN: its pairs, losses, discriminators and presets."""

@@ -1,0 +1,105 @@
+"""The frontalizer's settings and presets."""
+
+from dataclasses import astuple, dataclass, field, replace
+
+from ftgan.errors import FtganError
+from ftgan.models.generator import GeneratorArchitecture
+from ftgan.runtime.settings import check_choice
+from ftgan.training.engine.task import Settings
+from ftgan.training.frontalizer.keypoint_sources import SOURCES
+from ftgan.training.frontalizer.losses import LossWeights
+from ftgan.training.frontalizer.pair_loading import Pairing
+
+
+@dataclass(frozen=True)
+class FrontalizerSettings(Settings):
+    network: GeneratorArchitecture = field(default_factory=GeneratorArchitecture)
+    reverse_channels: int = 8
+    """The width of Ḡ, which is only used in training. 0 makes it as wide as G."""
+    discriminator_channels: int = 16
+    pool_size: int = 0
+    """How many made pictures are kept to show each discriminator again."""
+    warm_share: float = 0.95
+    """The share of the steps that trains G on the paired losses alone."""
+    losses: LossWeights = field(default_factory=LossWeights)
+    keypoint_source: str = "hourglass"
+    """The network of the keypoint loss: hourglass, fan or mtcnn."""
+    feature_layers: int = 2
+    """How many of ResNet-18's layers the feature losses read, up to 3."""
+    pairing: Pairing = field(default_factory=Pairing)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        losses = self.losses
+        check_choice("keypoint_source", self.keypoint_source, SOURCES)
+        if self.warm_share > 1:
+            raise FtganError("Setting 'warm_share' must be at most 1.")
+        if self.network.kept > 1:
+            raise FtganError("Setting 'kept' must be at most 1.")
+        if self.feature_layers > 3:
+            raise FtganError("Setting 'feature_layers' must be at most 3.")
+        if min(self.network.channels, self.discriminator_channels) < 1:
+            raise FtganError("Every network's channels must be at least 1.")
+        if not any(astuple(losses)):
+            raise FtganError("Every loss has a weight of 0.")
+        if self.warm_share and not (losses.pixel or losses.feature or losses.texture):
+            raise FtganError("A warm start needs a paired loss. Set warm_share to 0, or raise losses.pixel.")
+
+    def unpaired(self) -> "FrontalizerSettings":
+        """The same, without all that needs two views of one person."""
+        return replace(
+            self,
+            warm_share=0.0,
+            losses=replace(self.losses, pixel=0.0, feature=0.0, texture=0.0),
+            pairing=replace(self.pairing, paired=False, morph_share=0.0, blotch_share=0.0),
+        )
+
+
+_PAPER = FrontalizerSettings(
+    epochs=50,
+    batch_size=8,
+    learning_rate=2e-4,
+    adam_beta1=0.5,
+    adam_beta2=0.999,
+    weight_decay=0.0,
+    clip_norm=0.0,
+    average_share=0.0,
+    balance=0.0,
+    validate_every=500,
+    network=GeneratorArchitecture(channels=64, guided=False),
+    reverse_channels=0,
+    discriminator_channels=64,
+    pool_size=50,
+    warm_share=0.0,
+    losses=LossWeights(adversarial=1.0, cycle=10.0, keypoint=10.0, pixel=0.0, feature=0.0, texture=0.0),
+    keypoint_source="fan",
+    pairing=Pairing(register=False).plain(),
+)
+PRESETS = {
+    "default": FrontalizerSettings(
+        steps=7000,
+        batch_size=4,
+        learning_rate=3e-3,
+        muon=True,
+        balance=0.9,
+        validate_every=500,
+        validation_photos=96,
+        network=GeneratorArchitecture(kept=0.5),
+        pairing=Pairing(blotch_share=0.5),
+    ),
+    "paper": _PAPER,
+    "cyclegan": replace(_PAPER, losses=replace(_PAPER.losses, keypoint=0.0)),
+    "tiny": FrontalizerSettings(
+        steps=4,
+        batch_size=1,
+        val_share=0.0,
+        validation_photos=2,
+        network=GeneratorArchitecture(channels=4),
+        reverse_channels=2,
+        discriminator_channels=2,
+        pool_size=2,
+        warm_share=0.5,
+        muon=True,
+        losses=LossWeights(feature=0.0, texture=0.0),
+    ),
+}

@@ -1,0 +1,154 @@
+"""What makes frontalize fast changes no result. Nothing here is timed."""
+
+import sys
+import threading
+
+import numpy as np
+import pytest
+import torch
+from conftest import DEMO, VIEWS, launch_two, levels_apart, read_csv
+from PIL import Image
+
+from alignment.detection.detector import Detector
+from ftgan import Frontalizer, FtganError, NoFaceError
+from ftgan.commands.frontalize import workers
+from ftgan.commands.frontalize.run import frontalize_folder
+from ftgan.files.images import load_image
+from ftgan.models.generator import Generator, GeneratorArchitecture
+from ftgan.models.weights import load_model, save_model
+
+# Frontalizes as usual, and notes how many faces this process wrote.
+WATCHED = """
+import os, pathlib
+from ftgan import Face, cli
+
+save, saved = Face.save, []
+Face.save = lambda face, path: (saved.append(path), save(face, path))
+try:
+    cli.main()
+finally:
+    pathlib.Path(f"rank{os.environ['RANK']}").write_text(str(len(saved)))
+"""
+
+
+@pytest.fixture
+def two_threads():
+    threads = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(threads)
+
+
+def scene(*faces):
+    photo = Image.new("RGB", (1200, 900), "white")
+    for name, side, corner in faces:
+        photo.paste(load_image(DEMO / f"{name}.jpg").resize((side, side)), corner)
+    return photo
+
+
+@pytest.mark.parametrize(("side", "searches"), [(800, 0), (300, 0), (90, 1)])
+def test_the_search_stops_at_the_coarsest_scale_with_a_face(frontalizer, monkeypatch, side, searches):
+    search, calls = Detector._search, []
+    monkeypatch.setattr(Detector, "_search", lambda *arguments: calls.append(1) or search(*arguments))
+    (face,) = frontalizer(scene(("a_left_quarter", side, (300, 50)), ("b_front", 60, (20, 800))))
+    assert (face.box[0] > 300, len(calls)) == (True, searches)
+    assert 0.4 * side < face.box[3] < 0.8 * side
+
+
+def test_the_largest_face_is_the_same_when_all_are_wanted(frontalizer):
+    photo = scene(("a_left_quarter", 700, (400, 50)), ("b_front", 300, (0, 0)), ("c_front", 70, (20, 800)))
+    (largest,), faces = frontalizer(photo), Frontalizer(faces="all", device="cpu")(photo)
+    assert len(faces) == 3
+    assert faces[0].box == largest.box
+    assert levels_apart(faces[0].image, largest.image) <= 1
+
+
+def test_a_batch_gives_what_each_photo_gives_alone(frontalizer):
+    photos = [DEMO / f"c_{view}.jpg" for view in VIEWS]
+    photos.insert(1, Image.new("RGB", (300, 300), "tan"))
+    together = frontalizer.batch(photos)
+    assert [len(faces) for faces in together] == [1, 0, 1, 1, 1, 1]
+    for photo, faces in zip(photos, together, strict=True):
+        for face, alone in zip(faces, frontalizer(photo), strict=True):
+            assert levels_apart(face.image, alone.image) <= 1
+            assert face.synthesized == alone.synthesized
+    with pytest.raises(FtganError, match="a list of photos"):
+        frontalizer.batch(np.array(photos[1]))
+
+
+@pytest.mark.usefixtures("two_threads")
+def test_workers_keep_the_order_and_hold_few_pixels(frontalizer, folder, tmp_path, monkeypatch):
+    photos = folder({f"{i:02}.jpg": f"a_{view}" for i, view in enumerate([*VIEWS] * 3)})
+    batch, held, seen = Frontalizer.batch, [], []
+
+    def watched(self, images):
+        held.extend(images)
+        seen.append((threading.get_ident(), len(held)))
+        faces = batch(self, images)
+        del held[: len(images)]
+        return faces
+
+    monkeypatch.setattr(Frontalizer, "batch", watched)
+    monkeypatch.setattr(workers, "MOST_PIXELS", 4 * 280 * 280)
+    frontalize_folder(frontalizer, [photos], tmp_path / "out")
+    yaws = [float(row["yaw"]) for row in read_csv(tmp_path / "out" / "results.csv")]
+    assert yaws == pytest.approx([*VIEWS.values()] * 3, abs=22)
+    assert (len({thread for thread, _ in seen}), max(count for _, count in seen)) == (2, 4)
+    assert torch.get_num_threads() == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
+def test_two_processes_share_a_folder_and_end_as_one_would(ftgan, folder, tmp_path, monkeypatch):
+    files = {f"{name}/{view}.jpg": f"{name}_{view}" for name in "ab" for view in VIEWS}
+    (folder(files | {"a/front.png": "c_front"}) / "empty.jpg").touch()
+    (tmp_path / "watched.py").write_text(WATCHED)
+    ran = launch_two("watched.py", "frontalize", "photos", "-o", "two", "--sheet", cwd=tmp_path)
+    assert (ran.stdout.count("12 photos"), ran.stderr.count("the file is empty")) == (1, 1), ran.stderr
+    assert ("Kept" in ran.stdout, ran.returncode) == (False, 1)
+    shares = [int((tmp_path / f"rank{rank}").read_text()) for rank in (0, 1)]
+    assert (sum(shares), min(shares) > 0) == (11, True)
+    monkeypatch.chdir(tmp_path)
+    ftgan("frontalize", "photos", "-o", "one", "--sheet")
+    assert read_csv(tmp_path / "two" / "results.csv") == read_csv(tmp_path / "one" / "results.csv")
+    for path in (tmp_path / "one").rglob("*.png"):
+        assert levels_apart(load_image(path), load_image(tmp_path / "two" / path.relative_to(tmp_path / "one"))) <= 1
+
+
+@pytest.mark.parametrize("bundled", [True, False])
+def test_onnx_runtime_agrees_with_torch_at_any_batch_size(ftgan, frontalizer, tmp_path, bundled):
+    runtime, model = pytest.importorskip("onnxruntime"), None if bundled else tmp_path / "paper.safetensors"
+    if model:
+        save_model(model, Generator(GeneratorArchitecture(channels=2, blocks=1, guided=False)), [])
+    assert ftgan("export", "-o", tmp_path / "g.onnx", *(["--model", model] if model else [])).status == 0
+    assert b"generator.py" not in (tmp_path / "g.onnx").read_bytes()
+    session = runtime.InferenceSession(tmp_path / "g.onnx")
+    photos = [DEMO / f"a_{view}.jpg" for view in ("left_profile", "right_profile", "right_quarter")]
+    each = [frontalizer.generator_inputs(photo) for photo in photos]
+    for inputs in (each[0], {name: np.concatenate([one[name] for one in each]) for name in each[0]}):
+        (made,) = session.run(["frontal"], inputs)
+        wanted = load_model(Generator, model).network(*map(torch.from_numpy, inputs.values()))
+        assert np.abs(made - wanted.numpy()).max() < 1e-3
+    if bundled:
+        assert levels_apart((made[1].clip(0, 1) * 255).round().transpose(1, 2, 0), frontalizer(photos[1])[0].image) <= 1
+
+
+def test_export_overwrites_no_other_kind_of_file_and_inputs_need_a_face(ftgan, frontalizer, tmp_path):
+    (tmp_path / "model.safetensors").write_text("mine")
+    assert ftgan("export", "-o", tmp_path / "model.safetensors").status == 2
+    assert (tmp_path / "model.safetensors").read_text() == "mine"
+    with pytest.raises(NoFaceError):
+        frontalizer.generator_inputs(Image.new("RGB", (99, 99)))
+
+
+def test_the_speed_benchmark_runs_both_on_a_plain_folder(ftgan, folder, tmp_path):
+    photos = folder({"a.jpg": "a_left_quarter", "b.jpg": "b_right_profile"})
+    Image.new("RGB", (90, 90)).save(photos / "blank.png")
+    (photos / "empty.jpg").touch()
+    ran = ftgan("benchmark", "speed", photos, "-o", tmp_path / "out")
+    assert (ran.status, "training step is not timed" in ran.err) == (0, True)
+    rows = {(row["variant"], row["stage"]): row for row in read_csv(tmp_path / "out" / "frontalize.csv")}
+    totals = [rows[variant, "total"] for variant in ("baseline", "ftgan")]
+    assert [(row["photos"], row["faces"]) for row in totals] == [("3", "2")] * 2
+    assert {("baseline", "detect"), ("ftgan", "keypoints"), ("ftgan", "write"), ("paper", "generate")} <= rows.keys()
+    printed = float(ran.out.split("frontalize has ")[1].split()[0])
+    assert printed == pytest.approx(float(totals[0]["ms_per_photo"]) / float(totals[1]["ms_per_photo"]), abs=0.06)

@@ -1,0 +1,215 @@
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from conftest import DEMO, VIEWS, read_csv
+from PIL import Image
+
+from ftgan import Matcher, NoFaceError, UncalibratedError
+from ftgan.files.images import load_image
+from ftgan.matching.calibration import POSES
+from ftgan.matching.fitting import Samples, choose_shares, fit_pairs
+from ftgan.models.generator import Generator, GeneratorArchitecture
+from ftgan.models.weights import save_model
+from recognition.interface import fingerprint, same_fingerprint, stock_embedding
+from recognition.search import distances
+
+OWN_RECOGNIZER = """
+import numpy as np
+
+class Thumbnail:
+    name = "thumbnail"
+    stock_threshold = 5.0
+
+    def detect(self, picture):
+        return []
+
+    def embed(self, picture, face):
+        x, y, width, height = face
+        return np.array(picture.crop((x, y, x + width, y + height)).resize((6, 6))).ravel() / 255
+"""
+
+
+@pytest.fixture
+def blank(tmp_path):
+    Image.new("RGB", (200, 200), "grey").save(tmp_path / "blank.png")
+    return tmp_path / "blank.png"
+
+
+def test_verify_tells_a_person_from_a_stranger(ftgan, recognizer):
+    def verify(other):
+        ran = ftgan("verify", DEMO / "b_front.jpg", DEMO / f"{other}.jpg", "--recognizer", recognizer.name, "--json")
+        result = json.loads(ran.out)
+        assert result["match"] == (result["distance"] < result["threshold"]) == (ran.status == 0)
+        return ran.status
+
+    assert [verify(other) for other in ("b_left_quarter", "c_left_quarter", "c_right_profile")] == [0, 1, 1]
+
+
+def test_a_photo_without_a_face_is_never_a_match(ftgan, facenet, blank):
+    with pytest.raises(NoFaceError, match=r"blank\.png"):
+        Matcher(facenet).verify(blank, blank)
+    assert ftgan("verify", blank, blank).status == 2
+
+
+def test_a_front_is_embedded_as_the_stock_pipeline_embeds_it(recognizer):
+    photo = load_image(DEMO / "a_front.jpg")
+    (template,) = Matcher(recognizer).templates(photo)
+    assert np.allclose(template.embedding, stock_embedding(recognizer, photo), atol=1e-5)
+
+
+def test_a_large_photo_is_matched_too(recognizer):
+    large = Image.new("RGB", (3000, 2000), "white")
+    large.paste(load_image(DEMO / "b_front.jpg").resize((1000, 1000)), (1800, 300))
+    result = Matcher(recognizer).verify(large, DEMO / "b_front.jpg")
+    assert result.distance < result.threshold / 2
+
+
+def test_thresholds_depend_on_both_poses_and_not_on_their_order(dlib):
+    matcher = Matcher(dlib)
+    front, profile = (matcher.templates(DEMO / f"a_{view}.jpg")[0] for view in ("front", "left_profile"))
+    assert matcher.threshold(front, profile) == matcher.threshold(profile, front)
+    assert len({matcher.threshold(*pair) for pair in ((front, front), (front, profile), (profile, profile))}) == 3
+
+
+def test_unsupported_poses_and_tiny_faces_do_not_match_and_say_why(facenet):
+    matcher, photo = Matcher(facenet), load_image(DEMO / "a_left_profile.jpg")
+    assert matcher.verify(photo, photo)
+    tiny = matcher.verify(*[photo.resize((70, 70))] * 2)
+    assert (tiny.match, "too small" in tiny.message) == (False, True)
+    del matcher.calibration.pairs["profile / profile"]
+    unsupported = matcher.verify(photo, photo)
+    assert (unsupported.match, "Too few people" in unsupported.message) == (False, True)
+
+
+def test_other_weights_never_borrow_thresholds(facenet, dlib, tmp_path):
+    class Retrained:
+        name, stock_threshold, detect = "facenet", 1.0, facenet.detect
+
+        def embed(self, picture, face):
+            return np.roll(facenet.embed(picture, face), 1)
+
+    with pytest.raises(UncalibratedError, match="ftgan calibrate DATA --recognizer"):
+        Matcher(Retrained())
+    save_model(tmp_path / "other", Generator(GeneratorArchitecture(channels=2)), [])
+    with pytest.raises(UncalibratedError, match=f"--recognizer dlib --model {tmp_path}/other"):
+        Matcher("dlib", model=tmp_path / "other")
+    Matcher(dlib).calibration.save(tmp_path / "dlib.json")
+    with pytest.raises(UncalibratedError, match="other weights"):
+        Matcher(facenet, thresholds=tmp_path / "dlib.json")
+
+
+def test_a_fingerprint_tolerates_rounding(facenet):
+    marks = fingerprint(facenet)
+    assert same_fingerprint(marks, marks.round(3))
+
+
+def test_identify_names_people_and_refuses_strangers(ftgan, recognizer, folder, blank, tmp_path):
+    gallery = folder({"=Ann/1.jpg": "a_front", "=Ann/more/2.jpg": "a_right_quarter", "Bo.b.jpg": "b_front"}, "gallery")
+    probes = folder({"1.jpg": "a_left_quarter", "2.jpg": "b_right_quarter", "3.jpg": "c_front"})
+    (probes / "4.jpg").touch()
+    ran = ftgan("identify", gallery, probes, blank, "-o", tmp_path / "m.csv", "--recognizer", recognizer.name)
+    rows = read_csv(tmp_path / "m.csv")
+    assert ran.status == 1
+    assert ",".join(rows[0]) == "source,face,status,nearest,distance,threshold,match"
+    assert [row["status"] for row in rows] == ["match", "match", "no_match", "unreadable", "no_face"]
+    assert [row["match"] for row in rows] == ["true", "true", "false", "false", "false"]
+    assert [row["nearest"] for row in rows[:2]] == ["'=Ann", "Bo.b"]
+    assert rows[2]["nearest"]
+
+
+def test_a_gallery_is_embedded_once_and_tightens_as_it_grows(ftgan, facenet, folder, tmp_path, monkeypatch):
+    gallery, embedded, templates = folder({"a.jpg": "a_front"}, "gallery"), [], Matcher.templates
+    monkeypatch.setattr(Matcher, "templates", lambda self, p, *most: embedded.append(p) or templates(self, p, *most))
+
+    def identify():
+        embedded.clear()
+        ftgan("identify", gallery, DEMO / "a_front.jpg", "-o", tmp_path / "m.csv")
+        (row,) = read_csv(tmp_path / "m.csv")
+        return [path.name for path in embedded[:-1]], row["nearest"], float(row["threshold"])
+
+    first, again = identify(), identify()
+    assert (first[:2], again[:2]) == ((["a.jpg"], "a"), ([], "a"))
+    shutil.copy(DEMO / "a_front.jpg", gallery / "b.jpg")
+    shutil.copy(DEMO / "b_front.jpg", gallery / "a.jpg")
+    grown = identify()
+    assert grown[:2] == (["a.jpg", "b.jpg"], "b")
+    assert grown[2] < first[2]
+
+
+def test_identify_overwrites_no_photo(ftgan, facenet, folder):
+    gallery = folder({"a.jpg": "a_front"})
+    assert ftgan("identify", gallery, gallery, "-o", gallery / "a.jpg").status == 2
+    assert (gallery / "a.jpg").read_bytes() == (DEMO / "a_front.jpg").read_bytes()
+
+
+def test_a_users_recogniser_works_once_calibrated(ftgan, tmp_path, monkeypatch):
+    monkeypatch.setenv("FTGAN_MODELS", str(tmp_path / "models"))
+    (tmp_path / "own.py").write_text(OWN_RECOGNIZER)
+    lines = ["image,person,yaw"]
+    for person in range(9):
+        photo = load_image(DEMO / f"{'abc'[person % 3]}_front.jpg")
+        photo.point(lambda value, gain=1 - person // 3 * 0.25: value * gain).save(tmp_path / f"{person}.png")
+        lines.append(f"{person}.png,p{person},0")
+    (tmp_path / "few.csv").write_text("\n".join(lines[:7]))
+    (tmp_path / "list.csv").write_text("\n".join(lines))
+    own, front = ("--recognizer", f"{tmp_path}/own.py:Thumbnail"), DEMO / "a_front.jpg"
+
+    assert f"ftgan calibrate DATA {' '.join(own)}" in ftgan("verify", front, front, *own).err
+    assert "at least 8 people" in ftgan("calibrate", tmp_path / "few.csv", *own).err
+    assert "profile / profile: too few people" in ftgan("calibrate", tmp_path / "list.csv", *own).out
+    assert "Too few people" in ftgan("verify", front, DEMO / "a_left_profile.jpg", *own).out
+    assert ftgan("verify", front, DEMO / "c_front.jpg", *own).status == 1
+
+
+def made_up_samples(profile_noise, frontalized_noise, unseen_people=20):
+    random = np.random.default_rng(0)
+    person, yaw = np.arange(30).repeat(5), np.tile(list(VIEWS.values()), 30)
+    faces = random.normal(size=(30, 32))[person]
+
+    def embeddings(noise):
+        return faces + random.normal(size=faces.shape) * np.where(abs(yaw) == 90, noise, 0.1)[:, None]
+
+    return Samples(
+        person, 0 * person, yaw, person < unseen_people, *map(embeddings, (profile_noise, frontalized_noise)), distances
+    )
+
+
+def test_frontalizing_is_chosen_only_where_it_helps_unseen_people():
+    assert choose_shares(made_up_samples(8, 0.1)) == {**dict.fromkeys(POSES, 0), "profile": 1}
+    assert not any(choose_shares(made_up_samples(0.1, 8)).values())
+    assert not any(choose_shares(made_up_samples(8, 0.1, unseen_people=5)).values())
+
+
+def test_a_gain_for_two_people_could_be_chance():
+    samples = made_up_samples(0.1, 0.1)
+    unlucky = np.isin(samples.person, np.unique(samples.person[samples.unseen])[:2]) & samples.at("profile")
+    spoiled = replace(samples, original=np.where(unlucky[:, None], -samples.original, samples.original))
+    assert not any(choose_shares(spoiled).values())
+
+
+def test_trained_on_people_count_for_originals_only():
+    samples, shares = made_up_samples(8, 0.1), {**dict.fromkeys(POSES, 0), "profile": 1}
+    pairs = fit_pairs(samples, shares, np.inf)
+    assert (pairs["frontal / three-quarter"].people, pairs["frontal / profile"].people) == (30, 20)
+    assert "frontal / turned" not in pairs
+    spoiled = replace(samples, frontalized=samples.frontalized * samples.unseen[:, None])
+    assert fit_pairs(spoiled, shares, np.inf) == pairs
+
+
+def test_strangers_who_come_out_like_the_training_people_get_a_tighter_threshold():
+    samples, shares = made_up_samples(8, 0.1), {**dict.fromkeys(POSES, 0), "profile": 1}
+    learnt = samples.original[~samples.unseen & samples.at("frontal")][0]
+    drifted = replace(samples, frontalized=0.2 * samples.frontalized + 0.8 * learnt)
+    limit = fit_pairs(drifted, shares, np.inf)["frontal / profile"].distance
+    apart = np.linalg.norm(drifted.frontalized[samples.unseen & samples.at("profile")] - learnt, axis=1)
+    assert (apart < limit).mean() < 0.1
+
+
+def test_faces_that_come_out_alike_get_a_tighter_threshold():
+    samples = made_up_samples(8, 0.1)
+    alike = replace(samples, frontalized=samples.frontalized / 3)
+    pairs = fit_pairs(alike, {**dict.fromkeys(POSES, 0), "profile": 1}, np.inf)
+    assert pairs["profile / profile"].distance < pairs["frontal / frontal"].distance / 2
