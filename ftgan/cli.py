@@ -189,7 +189,7 @@ def export(
 
 @benchmark.command()
 def recognition(
-    data: Annotated[Path, Argument(help="HPID, Multi-PIE or the London Set, or a CSV of image, person and yaw.")],
+    data: Annotated[Path, Argument(help="HPID, Multi-PIE, the London Set, CFP, or a CSV of image, person and yaw.")],
     out: ReportOption,
     recognizer: RecognizersOption = None,
     method: MethodsOption = None,
@@ -211,20 +211,23 @@ def recognition(
 
 @benchmark.command()
 def pairs(
-    data: Annotated[Path, Argument(help="The folder that holds a folder for each person.")],
+    data: Annotated[Path, Argument(help="CFP, or the folder that holds a folder for each person.")],
     out: ReportOption,
-    pairs: Annotated[Path | None, Option(help="Default: pairs.txt or splits.txt, in or above DATA.")] = None,
+    pairs: Annotated[Path | None, Option(help="Default: pairs.txt, splits.txt or Protocol/Split/FP.")] = None,
     recognizer: RecognizersOption = None,
     method: MethodsOption = None,
     model: FrontalizersOption = None,
     frames: Annotated[int, Option(min=1, help="The most frames of a video to pool.")] = 20,
+    split: SplitOption = "test",
+    people: Annotated[Path | None, Option(help="Splits by person. Default, for CFP only: its people.csv.")] = None,
     device: DeviceOption = None,
 ) -> None:
-    """Measure verification on LFW's or YouTube Faces' folds. The same command resumes."""
+    """Measure verification on LFW's, YouTube Faces' or CFP's folds. The same command resumes."""
     from ftgan.benchmark.recognition.entrants import Entrants
-    from ftgan.benchmark.recognition.pairs import benchmark_pairs
+    from ftgan.benchmark.recognition.pairs import PairsPlan, benchmark_pairs
 
-    _finish(benchmark_pairs(data, pairs, out, Entrants(recognizer or (), method or (), model or ()), frames, device))
+    entrants = Entrants(recognizer or (), method or (), model or ())
+    _finish(benchmark_pairs(PairsPlan(data, entrants, pairs, frames, split, people), out, device))
 
 
 @benchmark.command()

@@ -104,10 +104,10 @@ class DeepFace(nn.Module):
         """(n, m), between descriptors (n, d) and (m, d). A row of NaN, a missed face, is infinitely far."""
         rows, columns = (torch.tensor(side, dtype=torch.float32, device=self.weights.device) for side in (a, b))
         parts = rows.split(max(1, _TERMS_AT_ONCE // max(1, columns.numel())))
-        apart = torch.cat([self.differences(part[:, None], columns) @ self.weights for part in parts])
+        distances = torch.cat([self.differences(part[:, None], columns) @ self.weights for part in parts])
         # χ² is a square. Its root ranks faces alike, and is spread as evenly as thresholds assume.
-        apart = apart.sqrt() if self.architecture.comparison == "chi2" else apart
-        return apart.nan_to_num(torch.inf).double().cpu().numpy()
+        distances = distances.sqrt() if self.architecture.comparison == "chi2" else distances
+        return distances.nan_to_num(torch.inf).double().cpu().numpy()
 
 
 class Classifier(nn.Sequential):

@@ -14,9 +14,9 @@ def share(flags: np.ndarray, weights: np.ndarray) -> float:
     return float((flags * weights).sum() / total) if total else np.nan
 
 
-def rank_one(apart: np.ndarray, same: np.ndarray) -> np.ndarray:
+def rank_one(distances: np.ndarray, same: np.ndarray) -> np.ndarray:
     """Whether each probe (row) is strictly nearer its own person than anyone else in the gallery (columns)."""
-    return np.where(same, apart, np.inf).min(1) < np.where(same, np.inf, apart).min(1)
+    return np.where(same, distances, np.inf).min(1) < np.where(same, np.inf, distances).min(1)
 
 
 def threshold_at(impostors: np.ndarray, weights: np.ndarray, false_accepts: float) -> float:
@@ -35,15 +35,15 @@ def roc(genuine: np.ndarray, impostors: np.ndarray) -> tuple[np.ndarray, np.ndar
     return false, true
 
 
-def fold_accuracies(apart: np.ndarray, same: np.ndarray, folds: np.ndarray) -> np.ndarray:
+def fold_accuracies(distances: np.ndarray, same: np.ndarray, folds: np.ndarray) -> np.ndarray:
     """Each fold's share of pairs (n,) judged rightly, at the threshold that is best on the other folds."""
-    found, accuracies = np.isfinite(apart), []
+    found, accuracies = np.isfinite(distances), []
     for fold in np.unique(folds):
         others = found & (folds != fold)
-        steps = np.unique(apart[others])
+        steps = np.unique(distances[others])
         thresholds = np.concatenate([[-np.inf], (steps[:-1] + steps[1:]) / 2, [np.inf]])
-        true, false = (np.searchsorted(np.sort(apart[others & kind]), thresholds) for kind in (same, ~same))
-        right = found & ((apart < thresholds[(true - false).argmax()]) == same)
+        true, false = (np.searchsorted(np.sort(distances[others & kind]), thresholds) for kind in (same, ~same))
+        right = found & ((distances < thresholds[(true - false).argmax()]) == same)
         accuracies.append(right[folds == fold].mean())
     return np.array(accuracies)
 

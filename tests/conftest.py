@@ -175,3 +175,26 @@ def fan_file(tmp_path, monkeypatch):
     monkeypatch.setenv("FTGAN_MODELS", str(tmp_path))
     torch.save(untrained_fan().network.state_dict(), FAN_WEIGHTS.path)
     return FAN_WEIGHTS.path
+
+
+@pytest.fixture
+def cfp(folder):
+    """The composites, laid out as CFP. Its lists name 12 people, of whom 8 are here: folds 1 and 2 are val."""
+    views = {"frontal": ("front", "front"), "profile": ("left_quarter", "right_quarter")}
+    photos = {
+        f"Data/Images/{person:03}/{kind}/{number:02}.jpg": f"{'bc'[person % 2]}_{view}"
+        for person in range(1, 13)
+        for kind in views
+        for number, view in enumerate(views[kind], 1)
+    }
+    root = folder(dict(list(photos.items())[: 8 * 4]), "cfp")
+    for fold in range(4):
+        (place := root / "Protocol" / "Split" / "FP" / f"{fold + 1:02}").mkdir(parents=True)
+        (place / "same.txt").write_text(f"{4 * fold + 1},{4 * fold + 2}\n")
+        (place / "diff.txt").write_text(f"{4 * fold + 1},{4 * fold + 3}\n")
+    for kind in views:
+        lines = (f"{i} ../{path}\n" for i, path in enumerate((path for path in photos if kind in path), 1))
+        (root / "Protocol" / f"Pair_list_{kind[0].upper()}.txt").write_text("".join(lines))
+    rows = (f"cfp,{person:03},{'val' if person <= 4 else 'test'}\n" for person in range(1, 9))
+    (root / "people.csv").write_text("dataset,person,split\n" + "".join(rows))
+    return root

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ftgan.data.folders import read_training_photos
+from ftgan.data.folders import read_sources
 from ftgan.data.layouts import Photo, spread
 from ftgan.data.splits import read_splits
 from ftgan.errors import FtganError, UnreadableImageError
@@ -45,9 +45,8 @@ def calibrate(
         read_calibration(out)  # Only an earlier calibration may be overwritten.
     frontalizer = Frontalizer(model=model, device=device)
     embedder = Embedder(load_recognizer(recognizer, frontalizer.locator.device), frontalizer)
-    splits = read_splits(data, people, read_training_photos(data))
     by_person = defaultdict(list)
-    for photo in splits["train"] + splits["val"]:
+    for photo in _calibration_photos(data, people):
         # A recogniser tells its own training people apart too easily.
         if photo.tilt == 0 and not photo.is_among(trained_on(embedder.recognizer)):
             by_person[photo.person].append(photo)
@@ -62,11 +61,23 @@ def calibrate(
     pairs = fit_pairs(samples, shares, embedder.recognizer.stock_threshold)
     if not pairs:
         raise FtganError(f"No pose is shown by {FEWEST_PEOPLE} people or more, so no threshold can be set.")
-    marks = fingerprint(embedder.recognizer).astype(float).round(5).tolist()
-    calibration = Calibration(embedder.recognizer.name, frontalizer.digest, shares, pairs, sorted(by_person), marks)
+    pattern_embedding = fingerprint(embedder.recognizer).astype(float).round(5).tolist()
+    calibration = Calibration(
+        embedder.recognizer.name, frontalizer.digest, shares, pairs, sorted(by_person), pattern_embedding
+    )
     out = out or calibration.default_path
     calibration.save(out)
     return calibration, out
+
+
+def _calibration_photos(data: Sequence[Path], people: Path | None) -> list[Photo]:
+    """Each source is split by its own people.csv, unless `people` splits them all. A test person anywhere is out."""
+    sources = read_sources(data)
+    groups = [list(sources)] if people else [[source] for source in sources]
+    splits = [read_splits(group, people, [photo for source in group for photo in sources[source]]) for group in groups]
+    held_out = frozenset(name for own in splits for photo in own["test"] for name in photo.names)
+    photos = {photo.path: photo for own in splits for photo in own["train"] + own["val"]}
+    return [photo for photo in photos.values() if not photo.is_among(held_out)]
 
 
 def embed_samples(embedder: Embedder, photos: Sequence[Photo], cache_file: Path | None) -> Samples:

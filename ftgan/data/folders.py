@@ -40,15 +40,18 @@ def read_training_photos(data: Sequence[Path]) -> list[Photo]:
             for folder, name in zip(folders, names, strict=True)
             for entry in _photos(folder)
         ]
-    photos: list[Photo] = []
+    return [photo for photos in read_sources(data).values() for photo in photos]
+
+
+def read_sources(data: Sequence[Path]) -> dict[Path, list[Photo]]:
+    """The photos of each dataset, list or folder of people's folders."""
+    sources = {source: _read_folder(source) if source.is_dir() else read_photos(source) for source in data}
     homes: dict[str, Path] = {}
-    for source in data:
-        found = _read_folder(source) if source.is_dir() else read_photos(source)
-        for name in {photo.name for photo in found if math.isnan(photo.yaw)}:
+    for source, photos in sources.items():
+        for name in {photo.name for photo in photos if photo.dataset == LISTED and math.isnan(photo.yaw)}:
             if (other := homes.setdefault(name, source.resolve())) != source.resolve():
                 raise FtganError(f"Is '{name}' in {source} the same person as in {other}? Merge or rename the folders.")
-        photos += found
-    return photos
+    return sources
 
 
 def _photos(folder: Path) -> list[Entry]:

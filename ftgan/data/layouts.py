@@ -1,8 +1,9 @@
-"""Recognising datasets: HPID, Multi-PIE and the London Set by their file names, and CSV lists."""
+"""Recognising datasets: HPID, Multi-PIE, the London Set and CFP by their file names, and CSV lists."""
 
+import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -14,7 +15,10 @@ from ftgan.files.tables import read_table
 
 T = TypeVar("T")
 
+CFP = "cfp"
 CREDITS = {
+    CFP: "Celebrities in Frontal-Profile: S. Sengupta, J.-C. Chen, C. Castillo, V. M. Patel, R. Chellappa, "
+    "D. W. Jacobs, Frontal to Profile Face Verification in the Wild, WACV 2016.",
     "hpid": "Head Pose Image Database: N. Gourier, D. Hall, J. L. Crowley, Pointing 2004, ICPR.",
     "london": "Face Research Lab London Set: L. DeBruine, B. Jones (2017), CC BY 4.0, "
     "doi:10.6084/m9.figshare.5047666.v5.",
@@ -63,6 +67,7 @@ def _plain_people(people: frozenset[str]) -> set[str]:
     return set(map(_plain_person, people))
 
 
+_CFP = re.compile(r"Data/Images/(\d{3})/(frontal|profile)/\d\d\.jpg")
 _HPID = re.compile(r"person(?:ne)?(\d\d)([12])\d\d([+-]\d+)([+-]\d+)\.(?:jpe?g|png)", re.IGNORECASE)
 _LONDON = re.compile(r"(neutral|smiling)_\w+/(\d{3})_(0[1-9]|10)\.(?:jpe?g|png)", re.IGNORECASE)
 _LONDON_YAWS = (90, 45, 0, -45, -90)
@@ -79,7 +84,29 @@ def by_public_name(path: Path) -> Photo | None:
     if (match := _MULTIPIE.fullmatch(path.name)) and match[4] in _MULTIPIE_CAMERAS:
         yaw = 15 * _MULTIPIE_CAMERAS.index(match[4]) - 90
         return Photo(path, "multipie", match[1], yaw, sitting=f"{match[2]}_{match[3]}_{match[5]}")
+    if match := _CFP.fullmatch("/".join(path.parts[-5:])):
+        return Photo(path, CFP, match[1], yaw=0 if match[2] == "frontal" else math.nan)
     return None
+
+
+def is_cfp(path: Path) -> bool:
+    """Whether a photo is one of CFP's, whatever a list calls it."""
+    photo = by_public_name(path)
+    return photo is not None and photo.dataset == CFP
+
+
+def dataset_root(data: Path) -> Path:
+    """`data`, or the top of CFP if `data` is its Data/Images."""
+    folder = data.resolve()
+    return folder.parents[1] if folder.parts[-2:] == ("Data", "Images") else folder
+
+
+def check_trainable(photos: Iterable[Photo]) -> None:
+    for photo in photos:
+        if is_cfp(photo.path):
+            raise FtganError(
+                f"{photo.path} is from CFP, which has no licence and is for measuring only. Train on other data."
+            )
 
 
 def read_photos(data: Path) -> list[Photo]:
@@ -91,7 +118,7 @@ def read_photos(data: Path) -> list[Photo]:
     photos = read_public(data)
     if not photos:
         raise FtganError(
-            f"{data} holds no photos named as HPID, Multi-PIE or the London Set names them. "
+            f"{data} holds no photos named as HPID, Multi-PIE, the London Set or CFP names them. "
             "For other data, give a CSV file with the columns image, person and yaw."
         )
     return photos

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ftgan.data.layouts import Photo
+from ftgan.data.layouts import CFP, Photo
 from ftgan.data.splits import read_splits
 from ftgan.errors import FtganError
 
@@ -27,6 +27,9 @@ _SETTING2_TRAINING = 200
 _EVEN_LIGHT = "07"
 # A list with more distinct yaws than this is grouped in steps of 15°.
 _MOST_YAWS = 13
+PROFILE = "profile"
+"""Stands for the yaw of CFP's profiles, which is anything from about 45° to 90°."""
+YawGroup = float | str
 
 
 @dataclass(frozen=True)
@@ -37,12 +40,19 @@ class Trial:
     weights: np.ndarray
     """How often each probe was drawn."""
 
-    def by_yaw(self) -> dict[float, np.ndarray]:
-        """The probes' indices at each size of yaw, left and right together."""
+    def by_yaw(self) -> dict[YawGroup, np.ndarray]:
+        """The probes' indices at each size of yaw, left and right together, and then those of CFP's profiles."""
         yaws = np.abs([photo.yaw for photo in self.probes])
-        if len(set(yaws)) > _MOST_YAWS:
+        unknown = np.isnan(yaws)
+        if len(set(yaws[~unknown])) > _MOST_YAWS:
             yaws = (yaws / 15).round() * 15
-        return {float(yaw): np.flatnonzero(yaws == yaw) for yaw in np.unique(yaws)}
+        masks: dict[YawGroup, np.ndarray] = {float(yaw): yaws == yaw for yaw in np.unique(yaws[~unknown])}
+        return {group: np.flatnonzero(mask) for group, mask in (masks | {PROFILE: unknown}).items() if mask.any()}
+
+
+def group_title(group: YawGroup | None) -> str:
+    """None stands for all yaws together."""
+    return "all" if group is None else group if isinstance(group, str) else f"{group:g}°"
 
 
 def plan_trial(protocol: str, photos: Sequence[Photo], unseen: Callable[[Photo], bool]) -> Trial:
@@ -95,9 +105,13 @@ def _eligible(protocol: str, photos: Sequence[Photo]) -> list[Photo]:
 
 
 def _others(photos: Sequence[Photo], fronts: dict[str, Photo]) -> list[Photo]:
-    """The enrolled people's photos that can be probed. HPID's series 1 was shot in the same minutes as its front."""
+    """The enrolled people's photos that can be probed.
+
+    HPID's series 1 was shot in the same minutes as its front. Of CFP, only the profiles count.
+    """
     others = [photo for photo in photos if photo.person in fronts and photo != fronts[photo.person]]
-    return [photo for photo in others if (photo.dataset, photo.sitting) != ("hpid", "1")]
+    others = [photo for photo in others if (photo.dataset, photo.sitting) != ("hpid", "1")]
+    return [photo for photo in others if not (photo.dataset == CFP and photo.frontal)]
 
 
 def _neutral(photo: Photo) -> bool:
@@ -144,9 +158,17 @@ def _redraw(probes: Collection[Photo], hold_out_training: bool) -> Counter[Photo
 def probed_people(
     data: Path, people: Path | None, split: str, photos: Sequence[Photo] | None = None
 ) -> tuple[list[Photo], list[Photo]]:
-    """All the photos, and those of the split. If no one is set aside, those are all of them too."""
+    """All the photos, and those of the split. If no one is set aside, those are all of them too.
+
+    Each split of CFP is a benchmark of its own, so the other's photos are not among "all".
+    """
     if split not in ("test", "val"):
         raise FtganError(f"The split must be test or val, not '{split}'.")
     splits = read_splits([data], people, photos)
     everyone = [photo for own in splits.values() for photo in own]
-    return everyone, splits[split] if splits["test"] or splits["val"] else everyone
+    if not splits["test"] and not splits["val"]:
+        return everyone, everyone
+    if not splits[split] and all(photo.dataset == CFP for photo in everyone):
+        raise FtganError(f"Nobody in {data} is in the {split} split. Choose the other with --split.")
+    chosen = set(splits[split])
+    return [photo for photo in everyone if photo.dataset != CFP or photo in chosen], splits[split]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
 
-from ftgan.data.layouts import Photo, plain_name, read_photos
+from ftgan.data.layouts import Photo, dataset_root, plain_name, read_photos
 from ftgan.errors import FtganError
 from ftgan.files.tables import read_table
 
@@ -17,10 +17,8 @@ SPLITS = ("train", "val", "test")
 
 def beside(data: Iterable[Path], name: str) -> list[Path]:
     """For each dataset, the file of this name in its folder or else in the folder above; for a list, beside it."""
-    nearest = (
-        next((folder / name for folder in (path.resolve(), path.resolve().parent) if (folder / name).is_file()), None)
-        for path in data
-    )
+    places = ((path.resolve(), path.resolve().parent, dataset_root(path)) for path in data)
+    nearest = (next((folder / name for folder in own if (folder / name).is_file()), None) for own in places)
     return sorted({path for path in nearest if path})
 
 

@@ -1,8 +1,9 @@
-"""The one reader of CSV files that users write."""
+"""The one reader of the CSV files and lists that users write."""
 
 import csv
 import io
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -81,3 +82,15 @@ def read_table(path: Path, columns: Sequence[str]) -> Iterator[Row]:
         return
     shown = columns if len(columns) < 7 else [*columns[:4], "…", columns[-1]]
     raise _NoHeaderError(f"{path} needs a header row with the columns: {', '.join(shown)}.")
+
+
+def read_lines(path: Path) -> list[tuple[str, list[str]]]:
+    """The place and the cells of each line that has any, in a list without a header.
+
+    Cells are split by tabs, commas or semicolons, or in a line with none of those, by spaces.
+    """
+    lines = []
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        if cells := [cell for part in re.split(r"[\t,;]", line) if (cell := part.strip().strip('"'))]:
+            lines.append((f"{path}, line {number}", cells[0].split() if len(cells) == 1 else cells))
+    return lines

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from ftgan import FtganError
-from ftgan.data.pair_lists import find_pairs, read_pairs
+from ftgan.data.pairs.reading import find_pairs, read_pairs
 from ftgan.files.images import load_image
 from recognition.metrics import fold_accuracies
 
@@ -68,10 +68,10 @@ def test_a_folds_threshold_comes_from_the_other_folds():
 def test_fold_accuracies_equal_a_search_of_every_threshold(seed, count):
     random = np.random.default_rng(seed)
     same, folds = random.random(40) < 0.5, np.arange(40) % count
-    apart = np.where(random.random(40) < 0.1, np.inf, random.normal(1.0 - same))
-    for fold, accuracy in enumerate(fold_accuracies(apart, same, folds)):
-        steps = np.sort(apart[(folds != fold) & (apart < np.inf)])
-        right = [((apart < t) == same) & (apart < np.inf) for t in (-9, *(steps[1:] + steps[:-1]) / 2, 9)]
+    distances = np.where(random.random(40) < 0.1, np.inf, random.normal(1.0 - same))
+    for fold, accuracy in enumerate(fold_accuracies(distances, same, folds)):
+        steps = np.sort(distances[(folds != fold) & (distances < np.inf)])
+        right = [((distances < t) == same) & (distances < np.inf) for t in (-9, *(steps[1:] + steps[:-1]) / 2, 9)]
         assert accuracy == max(right, key=lambda hits: hits[folds != fold].sum())[folds == fold].mean()
 
 
@@ -149,3 +149,17 @@ def test_real_faces_in_lfws_layout(ftgan, data, recognizer, tmp_path):
     (tmp_path / "list.txt").write_text("\n".join(lines))
     options = "--pairs", tmp_path / "list.txt", "--recognizer", recognizer.name, "--method", "original"
     assert accuracies(ftgan, tmp_path, tmp_path / "out", *options)[recognizer.name, "original"] >= 0.9
+
+
+def test_youtube_faces_list_needs_no_header_and_only_corrected_answers_are_announced(ytf, monkeypatch):
+    def read(text):
+        (ytf / "splits.txt").write_text(text)
+        return read_pairs(ytf / "splits.txt", ytf, 9)
+
+    notices = []
+    monkeypatch.setattr("ftgan.data.pairs.ytf.log.info", notices.append)
+    header, _, rows = YTF.partition("\n")
+    assert read(YTF) == read(rows) == read(f"{header}:\n{rows}")
+    assert ([pair.same for pair in read(rows)], notices) == ([True, False, True, False], [])
+    corrected = read(f"{header}, corrected is same:\n" + rows.replace("\n", ", 0\n"))
+    assert (any(pair.same for pair in corrected), len(notices)) == (False, 1)

@@ -102,7 +102,7 @@ def test_trained_on_people_are_skipped_or_marked(benchmark, tmp_path):
     assert {method for method, _ in rows} == {"original", "mine (trained on probes)"}
     assert rows["original", "rank1"]["n"] == "3"
     assert benchmark.printed.count("mine (trained on probes)") == 5
-    assert (tmp_path / "out" / "report.html").read_text().count("<th>mine (trained on probes)") == 5
+    assert (tmp_path / "out" / "report.html").read_text().count("<th>facenet mine (trained on probes)") == 5
 
 
 def multipie(people):

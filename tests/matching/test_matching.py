@@ -213,3 +213,15 @@ def test_faces_that_come_out_alike_get_a_tighter_threshold():
     alike = replace(samples, frontalized=samples.frontalized / 3)
     pairs = fit_pairs(alike, {**dict.fromkeys(POSES, 0), "profile": 1}, np.inf)
     assert pairs["profile / profile"].distance < pairs["frontal / frontal"].distance / 2
+
+
+def test_each_source_is_split_by_its_own_people_file_and_no_test_person_calibrates(ftgan, cfp, folder, tmp_path):
+    (tmp_path / "own.py").write_text(OWN_RECOGNIZER)
+    # This 005 is not CFP's, who is a test person.
+    split = folder({f"{name}/1.jpg": "a_front" for name in ("005", "Ann")}, "split")
+    (split / "people.csv").write_text("person,split\n005,val\nAnn,test\n")
+    whole = folder({f"p{i}/1.jpg": f"{'abc'[i % 3]}_front" for i in range(7)}, "whole")
+    options = "--recognizer", f"{tmp_path}/own.py:Thumbnail", "-o", tmp_path / "t.json"
+    assert ftgan("calibrate", split, whole, cfp, *options).status == 0
+    people = json.loads((tmp_path / "t.json").read_text())["people"]
+    assert people == [*(f"cfp/00{i}" for i in range(1, 5)), "list/005", *(f"list/p{i}" for i in range(7))]

@@ -19,6 +19,7 @@ from ftgan.benchmark.report.charts import line_chart
 from ftgan.benchmark.report.output import COLUMNS, Outcome, Output, Section, Tile, as_text
 from ftgan.data.landmarks import TEMPLATES_FILE, read_point_table
 from ftgan.data.layouts import spread
+from ftgan.data.protocols import group_title
 from ftgan.data.splits import beside
 from ftgan.files.images import load_image
 from ftgan.models.weights import model_name
@@ -71,7 +72,7 @@ def benchmark_aligner(
         speeds = [["aligner", "faces a second"], *([name, f"{rate:.0f}"] for name, rate in rates.items())]
         sections.append(Section(f"Speed on {hardware(chosen)}, from a decoded photo and its rectangle", table=speeds))
         output.write_results(scores)
-        output.write_page("Box alignment", photos, description=DESCRIPTION, sections=sections)
+        output.write_page("Box alignment", photos, DESCRIPTION, sections)
     return Outcome(as_text(DESCRIPTION, sections), scores, sum(trial.unread for trial in trials), out)
 
 
@@ -125,7 +126,7 @@ def _sections(trial: AlignerTrial, scores: Sequence[AlignerScore], locators: Map
         ),
         Section(
             f"{name}: within 10%, by yaw",
-            table=table({labelled.yaw_title(yaw): (CLEAN, "within_10pct", yaw) for yaw in yaws}),
+            table=table({group_title(yaw): (CLEAN, "within_10pct", yaw) for yaw in yaws}),
         ),
         Section(f"{name}: rolled by {ROLL_DEGREES}° before detection", table=overall(ROLLED)),
         Section(

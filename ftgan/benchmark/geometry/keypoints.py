@@ -22,6 +22,7 @@ from ftgan.benchmark.report.charts import line_chart
 from ftgan.benchmark.report.output import Outcome, Output, Section, Tile, as_text
 from ftgan.data.landmarks import Labels
 from ftgan.data.layouts import Photo, spread
+from ftgan.data.protocols import group_title
 from ftgan.errors import FtganError
 from ftgan.files.images import load_image
 from ftgan.models.keypoints import load_keypoints
@@ -85,7 +86,7 @@ def benchmark_keypoints(
                     name: [(yaw, 100 * mean.value) for yaw, mean in row.items() if yaw is not None]
                     for name, row in rows.items()
                 }
-                header = ["network", *map(labelled.yaw_title, groups)]
+                header = ["network", *map(group_title, groups)]
                 table = [header, *([name, *map(str, row.values())] for name, row in rows.items())]
                 chart = line_chart({"": lines}, "yaw, degrees", "%") if metric.endswith("error") else b""
                 sections.append(Section(title, chart=chart, table=table))
@@ -95,7 +96,7 @@ def benchmark_keypoints(
             "A missed face is left out of the mean errors, and is not among those under 5%."
         ) + " The labels' single point is taken for the nose tip." * (labels.count == 1)
         output.write_results(scores)
-        output.write_page("Keypoints", photos, description=description, sections=sections)
+        output.write_page("Keypoints", photos, description, sections)
     return Outcome(as_text(description, sections), scores, measured.unread, out)
 
 

@@ -88,10 +88,6 @@ def yaw_groups(yaws: np.ndarray) -> dict[float | None, np.ndarray]:
     return {None: np.ones(len(yaws), bool)} | {float(yaw): yaws == yaw for yaw in np.unique(yaws[~np.isnan(yaws)])}
 
 
-def yaw_title(yaw: float | None) -> str:
-    return "all" if yaw is None else f"{yaw:g}°"
-
-
 def draw_points(picture: Image.Image, points: Tensor, colour: tuple[int, int, int]) -> None:
     for x, y in points.nan_to_num().clamp(-1e4, 1e4).tolist():
         ImageDraw.Draw(picture).circle((x, y), 1.8 if len(points) > 5 else 4, colour)

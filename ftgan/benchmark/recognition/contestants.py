@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Comparisons:
-    apart: np.ndarray
+    distances: np.ndarray
     """(probes, gallery) distances; infinite where either face was missed."""
     accepted: np.ndarray
     """(probes, gallery): under the threshold."""
@@ -48,10 +48,12 @@ class Contestant:
     def compare(self, probes: Sequence[Arrays], gallery: Sequence[Arrays]) -> Comparisons:
         width = max(len(found.get("embedding", [0])) for found in (*probes, *gallery))
         missing = np.full(width, np.nan, np.float32)
-        apart = metric_of(self.recognizer)(
+        distances = metric_of(self.recognizer)(
             *(np.stack([found.get("embedding", missing) for found in side]) for side in (probes, gallery))
         )
-        return Comparisons(apart, apart < self._limits(probes, gallery), np.array([not found for found in probes]))
+        return Comparisons(
+            distances, distances < self._limits(probes, gallery), np.array([not found for found in probes])
+        )
 
     def _limits(self, probes: Sequence[Arrays], gallery: Sequence[Arrays]) -> np.ndarray:
         return np.array(self.recognizer.stock_threshold)

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Literal
 
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 
 from ftgan.benchmark.recognition.ordinary import make_ordinary
-from ftgan.data.layouts import Photo
+from ftgan.data.layouts import Photo, is_cfp
 from ftgan.errors import FtganError
 from ftgan.files.images import load_image
 from ftgan.files.sources import identity, walk
@@ -20,6 +20,9 @@ from ftgan.pipeline.frontalizer import Face, Frontalizer
 from ftgan.pipeline.locate import Located, Locator
 
 log = logging.getLogger(__name__)
+
+# The stock detectors miss a face that fills its photo, as CFP's do. This much of its longer side is added all round.
+BORDER_SHARE = 0.25
 
 Aim = tuple[float, float] | Literal["middle"] | None
 
@@ -62,7 +65,7 @@ class Probe:
 
 
 class Method:
-    """The photo as it is."""
+    """The photo as it is; one of CFP's, within a grey border."""
 
     name = "original"
     people: frozenset[str] = frozenset()
@@ -70,9 +73,11 @@ class Method:
 
     def recipe(self, path: Path) -> str:
         """Changes when this photo's picture would, other than by the photo changing."""
-        return "original"
+        return "original bordered" if is_cfp(path) else "original"
 
     def picture(self, probe: Probe) -> Image.Image | None:
+        if is_cfp(probe.path):
+            return ImageOps.expand(probe.image, round(BORDER_SHARE * max(probe.image.size)), "grey")
         return probe.image
 
 

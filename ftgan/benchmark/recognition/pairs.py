@@ -1,8 +1,9 @@
-"""`ftgan benchmark pairs`: the protocol of LFW and of YouTube Faces."""
+"""`ftgan benchmark pairs`: the protocol of LFW, YouTube Faces and CFP."""
 
 import math
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +11,13 @@ from scipy.special import stdtrit
 
 from ftgan.benchmark.recognition.contestants import Contestant, embed_probe
 from ftgan.benchmark.recognition.entrants import Entrants, label
-from ftgan.benchmark.recognition.methods import Probe
+from ftgan.benchmark.recognition.methods import Aim, Probe
 from ftgan.benchmark.recognition.scores import Score
 from ftgan.benchmark.report.charts import line_chart
 from ftgan.benchmark.report.output import Outcome, Output, Section, as_text
-from ftgan.data.layouts import LISTED, Photo
-from ftgan.data.pair_lists import Clip, Pair, find_pairs, read_pairs
+from ftgan.data.layouts import CFP
+from ftgan.data.pairs.pair import Clip, Pair
+from ftgan.data.pairs.reading import find_pairs, pairs_of_split, read_pairs
 from ftgan.files.embedding_cache import EmbeddingCache
 from ftgan.pipeline.locate import Locator
 from ftgan.runtime.devices import choose_device
@@ -26,15 +28,23 @@ from recognition.metrics import fold_accuracies, roc
 Pooled = dict[Clip, np.ndarray]
 
 
-def benchmark_pairs(
-    data: Path, file: Path | None, out: Path, entrants: Entrants, most_frames: int, device: str | None
-) -> Outcome:
-    file = file or find_pairs(data)
-    output, pairs = Output(out), read_pairs(file, data, most_frames)
+@dataclass(frozen=True)
+class PairsPlan:
+    data: Path
+    entrants: Entrants
+    listing: Path | None = None
+    most_frames: int = 20
+    split: str = "test"
+    people: Path | None = None
+
+
+def benchmark_pairs(plan: PairsPlan, out: Path, device: str | None = None) -> Outcome:
+    output, listing = Output(out), plan.listing or find_pairs(plan.data)
+    pairs = pairs_of_split(read_pairs(listing, plan.data, plan.most_frames), plan.data, plan.people, plan.split)
     locator = Locator(choose_device(device))
-    _, contestants = entrants.load(locator)
+    _, contestants = plan.entrants.load(locator)
     clips = list(dict.fromkeys(clip for pair in pairs for clip in (pair.first, pair.second)))
-    photos = [Photo(clip.frames[0], LISTED, clip.person, math.nan) for clip in clips]
+    photos = [clip.photo for clip in clips]
     same, folds = np.array([pair.same for pair in pairs]), np.array([pair.fold for pair in pairs])
     with output.held(), closing(EmbeddingCache(out / "embeddings.sqlite")) as cache:
         unread: set[str] = set()
@@ -42,24 +52,32 @@ def benchmark_pairs(
         curves: dict[str, dict[str, list[tuple[float, float]]]] = {}
         for contestant, pooled in zip(contestants, _pool(contestants, clips, locator, cache, unread), strict=True):
             names = contestant.recognizer.name, label(contestant, photos)
-            apart = np.array([_distance(contestant, pooled, pair) for pair in pairs])
-            each = fold_accuracies(apart, same, folds)
+            distances = np.array([_distance(contestant, pooled, pair) for pair in pairs])
+            each = fold_accuracies(distances, same, folds)
             mean, error = float(each.mean()), float(each.std(ddof=1) / len(each) ** 0.5)
             reach = float(stdtrit(len(each) - 1, 0.975)) * error
             scores.append(Score(*names, None, "accuracy", mean, max(0, mean - reach), min(1, mean + reach), len(pairs)))
-            table.append([" ".join(names), *(f"{100 * share:.2f}" for share in (mean, error, np.isinf(apart).mean()))])
+            table.append(
+                [" ".join(names), *(f"{100 * share:.2f}" for share in (mean, error, np.isinf(distances).mean()))]
+            )
             if same.any() and not same.all():
-                false, true = roc(apart[same], apart[~same])
+                false, true = roc(distances[same], distances[~same])
                 curves.setdefault(names[0], {})[names[1]] = list(zip(100 * false, 100 * true, strict=True))
         description = (
-            f"{len(pairs)} pairs in {len(set(folds))} folds, from {file.name}. Each fold's threshold is the best on "
-            "the others. A method is applied to both faces, and a pair with a missed face counts as wrong."
+            f"{len(pairs)} pairs in {len(set(folds))} folds, from {_source(listing, pairs)}. Each fold's threshold is "
+            "the best on the others. A method is applied to both faces, and a pair with a missed face counts as wrong."
         )
         chart = line_chart(curves, "false accepts, %", "true accepts, %") if curves else b""
         sections = [Section("Accuracy, as the mean over folds", chart=chart, table=table)]
         output.write_results(scores)
-        output.write_page("Verification of pairs", photos, description=description, sections=sections)
+        output.write_page("Verification of pairs", photos, description, sections)
     return Outcome(as_text(description, sections), scores, len(unread), out)
+
+
+def _source(listing: Path, pairs: Sequence[Pair]) -> str:
+    if pairs[0].first.dataset != CFP:
+        return listing.name
+    return f"CFP's {listing.resolve().name} folds {', '.join(map(str, sorted({pair.fold for pair in pairs})))}"
 
 
 def _pool(
@@ -68,9 +86,10 @@ def _pool(
     """For each contestant, each clip's mean embedding. A clip in which no face was found is absent."""
     pooled: list[Pooled] = [{} for _ in contestants]
     for clip in progress(clips, "Photos or videos", len(clips)):
-        probes = (
-            Probe(path, locator, aim=centre or "middle") for path, centre in zip(clip.frames, clip.centres, strict=True)
-        )
+        # CFP's photos hold one face, which fills them.
+        default: Aim = None if clip.dataset == CFP else "middle"
+        places = zip(clip.frames, clip.centres, strict=True)
+        probes = (Probe(path, locator, aim=centre or default) for path, centre in places)
         frames = [embed_probe(contestants, probe, cache, False, unread) for probe in probes]
         for own, found in zip(pooled, zip(*frames, strict=True), strict=True):
             if embeddings := [arrays["embedding"] for arrays in found if arrays]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -10,16 +10,25 @@ from PIL import ImageOps
 
 from alignment.geometry.boxes import PORTRAIT
 from alignment.geometry.canvas import to_picture
+from ftgan.benchmark.recognition.charts import roc_chart, yaw_chart
 from ftgan.benchmark.recognition.methods import Method, Probe
 from ftgan.benchmark.recognition.scores import TITLES, Result, Score, own_columns
-from ftgan.benchmark.recognition.tables import percent, pivot
-from ftgan.benchmark.report.charts import roc_chart, yaw_chart
-from ftgan.benchmark.report.output import Output, Tile, address
-from ftgan.data.protocols import Trial
+from ftgan.benchmark.recognition.tables import table_with_intervals
+from ftgan.benchmark.report.output import Output, Section, Tile
+from ftgan.data.layouts import spread
+from ftgan.data.protocols import PROFILE, Trial, group_title
 from ftgan.errors import UnreadableImageError
 from ftgan.pipeline.locate import Locator
 
 FAILURES_SHOWN = 3
+_PROFILES_SHOWN = 6
+_HOW_TO_READ = (
+    "A stock recogniser judges each method's picture against the gallery's own photos, and a missed face counts as a "
+    "failure. 'original' is the photo itself. 1:1 figures are at the recogniser's stock threshold, except that "
+    "'matcher' uses its calibrated ones. Shading and brackets are 95% intervals from resampling the probed people; "
+    "they have no width where every probe passed or every probe failed."
+)
+_PICTURES = "Frontalized pictures are synthesized. They are guesses, and no evidence of who someone is."
 
 
 class Report:
@@ -33,21 +42,17 @@ class Report:
         self._probe = lru_cache(16)(lambda path: Probe(path, locator, ordinary and path not in gallery))
 
     def write(self, output: Output, scores: Sequence[Score], description: str) -> None:
-        trial, results, svg = self._trial, self._results, partial(address, "svg+xml")
-        output.write_page(
-            "Recognition across poses",
-            trial.gallery,
-            "report.html",
-            description=description,
-            sections=[
-                (metric, title, svg(yaw_chart(results, scores, metric)), pivot(scores, metric))
-                for metric, title in TITLES.items()
-            ],
-            curves={yaw: svg(roc_chart(trial, results, rows)) for yaw, rows in trial.by_yaw().items()},
-            grid=self._grid(),
-            failures=[(result, *self._failures(result)) for result in results],
-            percent=percent,
-        )
+        sections = [Section("Pictures", _PICTURES, strips=self._grid())]
+        sections += [
+            Section(title, chart=yaw_chart(scores, metric), table=table_with_intervals(scores, metric))
+            for metric, title in TITLES.items()
+        ]
+        sections += [
+            Section(f"ROC curves, {group_title(yaw)}", chart=roc_chart(self._trial, self._results, rows))
+            for yaw, rows in self._trial.by_yaw().items()
+        ]
+        sections += map(self._failures, self._results)
+        output.write_page("Recognition across poses", self._trial.gallery, f"{description} {_HOW_TO_READ}", sections)
 
     def _tile(self, path: Path, caption: str, method: Method | None = None) -> Tile:
         probe, picture = self._probe(path), None
@@ -60,21 +65,22 @@ class Report:
         )
 
     def _grid(self) -> list[list[Tile]]:
-        """A probe at each yaw, chosen by its place in the list and not by how it came out."""
+        """A probe at each yaw, or a few profiles, chosen by their place in the list and not by how they came out."""
         grid = []
         by_yaw = self._trial.by_yaw()
         for number, (yaw, rows) in enumerate(by_yaw.items()):
-            row = rows[number * len(rows) // len(by_yaw)]
-            path = self._trial.probes[row].path
-            tiles = [self._tile(path, f"{name}, {yaw:g}°", method) for name, method in self._methods.items()]
-            grid.append([*tiles, self._tile(self._trial.gallery[self._own[row]].path, "real front")])
+            count = _PROFILES_SHOWN if yaw == PROFILE else 1
+            for row in spread(rows[number * len(rows) // len(by_yaw) :].tolist(), count):
+                path, title = self._trial.probes[row].path, group_title(yaw)
+                tiles = [self._tile(path, f"{name}, {title}", method) for name, method in self._methods.items()]
+                grid.append([*tiles, self._tile(self._trial.gallery[self._own[row]].path, "real front")])
         return grid
 
-    def _failures(self, result: Result) -> tuple[int, list[list[Tile]]]:
+    def _failures(self, result: Result) -> Section:
         """How many probes had no face, and the ones that a stranger won by the widest margin."""
-        trial, apart = self._trial, result.comparisons.apart
-        own = apart[np.arange(len(apart)), self._own]
-        strangers = np.where(self._own[:, None] == np.arange(apart.shape[1]), np.inf, apart)
+        trial, distances = self._trial, result.comparisons.distances
+        own = distances[np.arange(len(distances)), self._own]
+        strangers = np.where(self._own[:, None] == np.arange(distances.shape[1]), np.inf, distances)
         wrong = np.flatnonzero(np.isfinite(own) & (strangers.min(1) <= own))
         shown = []
         for row in sorted(wrong, key=lambda row: strangers[row].min() - own[row])[:FAILURES_SHOWN]:
@@ -90,4 +96,9 @@ class Report:
                     self._tile(taken.path, f"nearest {taken.name}: {strangers[row].min():.2f}"),
                 ]
             )
-        return int(result.comparisons.missed.sum()), shown
+        text = f"No face found in {result.comparisons.missed.sum()} of the probes. " + (
+            "Each row is a probe, its own gallery photo, and the stranger who was nearer, with their distances."
+            if shown
+            else "No stranger was nearest to any other."
+        )
+        return Section(f"Worst failures: {result.recognizer}, {result.method}", text, strips=shown)

@@ -13,7 +13,7 @@ from ftgan.benchmark.recognition.report import Report
 from ftgan.benchmark.recognition.scores import Result, score
 from ftgan.benchmark.recognition.tables import text_tables
 from ftgan.benchmark.report.output import Outcome, Output
-from ftgan.data.layouts import Photo
+from ftgan.data.layouts import CFP, Photo
 from ftgan.data.protocols import DESCRIPTIONS, plan_trial, probed_people
 from ftgan.errors import FtganError
 from ftgan.files.embedding_cache import Arrays, EmbeddingCache
@@ -41,6 +41,9 @@ def run_benchmark(plan: Plan, out: Path, device: str | None = None) -> Outcome:
     methods, contestants = plan.entrants.load(locator)
     trained = frozenset().union(*(contestant.people for contestant in contestants))
     everyone, chosen = probed_people(plan.data, plan.people, plan.split)
+    cfp = any(photo.dataset == CFP for photo in everyone)
+    if plan.ordinary and cfp:
+        raise FtganError("--ordinary is for studio photos. CFP's are everyday photos already.")
     allowed = {photo for photo in chosen if not photo.is_among(trained)}
     trial = plan_trial(plan.protocol, everyone, allowed.__contains__)
     for method in methods:
@@ -67,6 +70,9 @@ def run_benchmark(plan: Plan, out: Path, device: str | None = None) -> Outcome:
             f"{len(trial.probes)} probes of {len({photo.person for photo in trial.probes})} people, against one front "
             f"of each of {len(trial.gallery)}. Protocol {plan.protocol}: {DESCRIPTIONS[plan.protocol]}"
         ) + f" {ORDINARY}" * plan.ordinary
+        if cfp:
+            names = sorted(photo.name for photo in trial.gallery if photo.dataset == CFP)
+            description = f"CFP's people {names[0]} to {names[-1]}: {description}"
         named = {label(method, trial.probes): method for method in methods}
         Report(trial, results, named, locator, plan.ordinary).write(output, scores, description)
     return Outcome(f"{description}\n\n{text_tables(scores)}", scores, len(unread), out)

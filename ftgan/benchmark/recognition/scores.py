@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ftgan.benchmark.recognition.contestants import Comparisons
-from ftgan.data.protocols import Trial
+from ftgan.data.protocols import Trial, YawGroup
 from recognition import metrics
 from recognition.thresholds import FALSE_ACCEPTS
 
@@ -23,7 +23,7 @@ TITLES = {
 class Score:
     recognizer: str
     method: str
-    yaw: float | None
+    yaw: YawGroup | None
     """None for all yaws together."""
     metric: str
     value: float
@@ -54,7 +54,7 @@ def score(trial: Trial, result: Result) -> Iterator[Score]:
             value = statistic(np.ones(len(cell.people)))
             low, high = metrics.interval(statistic, len(cell.people))
             n = len(rows) * (len(trial.gallery) - 1 if metric == "false_accepts" else 1)
-            yield Score(result.recognizer, result.method, yaw, metric, value, min(low, value), max(high, value), n)
+            yield Score(result.recognizer, result.method, yaw, metric, value, low, high, n)
 
 
 class _Cell:
@@ -62,15 +62,15 @@ class _Cell:
 
     def __init__(self, comparisons: Comparisons, rows: np.ndarray, own: np.ndarray, weights: np.ndarray) -> None:
         self.people, self._person = np.unique(own, return_inverse=True)
-        apart, accepted = comparisons.apart[rows], comparisons.accepted[rows]
-        same = own[:, None] == np.arange(apart.shape[1])
-        self._weights, self._genuine = weights, apart[same]
-        order = apart[~same].argsort()
-        self._impostors, self._impostor_rows = apart[~same][order], np.nonzero(~same)[0][order]
+        distances, accepted = comparisons.distances[rows], comparisons.accepted[rows]
+        same = own[:, None] == np.arange(distances.shape[1])
+        self._weights, self._genuine = weights, distances[same]
+        order = distances[~same].argsort()
+        self._impostors, self._impostor_rows = distances[~same][order], np.nonzero(~same)[0][order]
         self._rates = {
-            "rank1": metrics.rank_one(apart, same),
+            "rank1": metrics.rank_one(distances, same),
             "true_accepts": accepted[same],
-            "false_accepts": (accepted & ~same).sum(1) / (apart.shape[1] - 1),
+            "false_accepts": (accepted & ~same).sum(1) / (distances.shape[1] - 1),
             "miss_rate": comparisons.missed[rows],
         }
 

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ftgan.benchmark.recognition.scores import TITLES, Score
+from ftgan.benchmark.report.output import markdown
+from ftgan.data.protocols import group_title
 
 
 def pivot(scores: Sequence[Score], metric: str) -> dict[tuple[str, str], list[Score]]:
@@ -18,19 +20,22 @@ def percent(value: float, metric: str) -> str:
     return f"{100 * value:.1f}" if metric == "false_accepts" else f"{100 * value:.0f}"
 
 
-def markdown(header: Sequence[str], body: Sequence[Sequence[str]]) -> str:
-    """A table that reads as well in a terminal as in a document. All but the first column are figures."""
-    widths = [max(4, *map(len, column)) for column in zip(header, *body, strict=True)]
-    lines = [header, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])], *body]
-    padded = ([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])] for line in lines)
-    return "\n".join(f"| {' | '.join(line)} |" for line in padded)
-
-
 def text_tables(scores: Sequence[Score]) -> str:
     tables = []
     for metric, title in TITLES.items():
         rows = pivot(scores, metric)
-        header = [f"{title}, %", *(f"{score.yaw:g}°" for score in next(iter(rows.values())))]
+        header = [f"{title}, %", *(group_title(score.yaw) for score in next(iter(rows.values())))]
         body = [[" ".join(names), *(percent(score.value, metric) for score in row)] for names, row in rows.items()]
         tables.append(markdown(header, body))
     return "\n\n".join(tables)
+
+
+def table_with_intervals(scores: Sequence[Score], metric: str) -> list[list[str]]:
+    def cell(score: Score) -> str:
+        assert score.low is not None and score.high is not None
+        value, low, high = (percent(share, metric) for share in (score.value, score.low, score.high))
+        return f"{value} [{low}–{high}]"
+
+    rows = pivot(scores, metric)
+    header = ["%", *(f"{group_title(score.yaw)}, n={score.n}" for score in next(iter(rows.values())))]
+    return [header, *([" ".join(names), *map(cell, row)] for names, row in rows.items())]

@@ -11,7 +11,6 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
-from ftgan.benchmark.recognition.tables import markdown
 from ftgan.data.layouts import CREDITS, Photo
 from ftgan.errors import FtganError
 from ftgan.files import spreadsheets
@@ -62,6 +61,14 @@ def address(kind: str, data: bytes) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
 
 
+def markdown(header: Sequence[str], body: Sequence[Sequence[str]]) -> str:
+    """A table that reads as well in a terminal as in a document. All but the first column are figures."""
+    widths = [max(4, *map(len, column)) for column in zip(header, *body, strict=True)]
+    lines = [header, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])], *body]
+    padded = ([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])] for line in lines)
+    return "\n".join(f"| {' | '.join(line)} |" for line in padded)
+
+
 def as_text(description: str, sections: Sequence[Section]) -> str:
     tables = (f"{one.title}\n{markdown(one.table[0], one.table[1:])}" for one in sections if one.table)
     return "\n\n".join([description, *tables])
@@ -84,13 +91,15 @@ class Output:
             for score in scores:
                 write({name: f"{one:.6g}" if isinstance(one, float) else one for name, one in vars(score).items()})
 
-    def write_page(self, title: str, photos: Iterable[Photo], template: str = "page.html", **values: object) -> None:
-        """The plain template takes a `description` and `sections`."""
+    def write_page(self, title: str, photos: Iterable[Photo], description: str, sections: Sequence[Section]) -> None:
+        """The datasets of `photos` are credited."""
         datasets = {photo.dataset for photo in photos}
         credit = [text for name, text in CREDITS.items() if name in datasets]
         pages = Environment(
             loader=PackageLoader("ftgan.benchmark.report", "."), autoescape=True, undefined=StrictUndefined
         )
-        page = pages.get_template(template).render(title=title, credits=credit, address=address, **values)
+        page = pages.get_template("page.html").render(
+            title=title, description=description, sections=sections, credits=credit, address=address
+        )
         with replacing(self._page) as partial:
             partial.write_text(page, encoding="utf-8", errors="backslashreplace")

@@ -13,7 +13,7 @@ from facenet_pytorch import MTCNN, extract_face
 
 from alignment.geometry.boxes import PORTRAIT
 from alignment.geometry.canvas import to_picture
-from ftgan.benchmark.recognition.tables import markdown
+from ftgan.benchmark.report.output import markdown
 from ftgan.data.layouts import read_photos, spread
 from ftgan.errors import FtganError, UnreadableImageError
 from ftgan.files import spreadsheets

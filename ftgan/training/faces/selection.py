@@ -11,7 +11,7 @@ from pathlib import Path
 from alignment.geometry.layouts import COUNT
 from alignment.head.face3d import Face3D
 from ftgan.data.folders import UNPAIRED, read_training_photos
-from ftgan.data.layouts import Photo, read_photos
+from ftgan.data.layouts import Photo, check_trainable, read_photos
 from ftgan.data.protocols import training_photos
 from ftgan.data.splits import read_splits
 from ftgan.errors import FtganError
@@ -55,6 +55,7 @@ def select_photos(
             raise FtganError("A protocol makes its own split, so --people has no meaning with --protocol.")
         return Selection(training_photos(protocol, [photo for path in data for photo in read_photos(path)]), [])
     photos = [photo for photo in photos or read_training_photos(data) if abs(photo.tilt) <= MOST_TILT_DEGREES]
+    check_trainable(photos)
     splits = read_splits(data, people, photos)
     if not splits["train"]:
         raise FtganError("Nobody in the data is in the train split.")

@@ -1,0 +1,43 @@
+"""The recognition benchmark's charts: a panel for each recogniser, and a line for each method."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from ftgan.benchmark.recognition.scores import TITLES, Result, Score, own_columns
+from ftgan.benchmark.recognition.tables import pivot
+from ftgan.benchmark.report.charts import line_style, panel_chart
+from ftgan.data.protocols import Trial
+from recognition.metrics import roc
+
+
+def yaw_chart(scores: Sequence[Score], metric: str) -> bytes:
+    """Empty unless there are yaws to draw it over. A group without one, such as CFP's profiles, is left out."""
+
+    def draw(panel: Axes, row: list[Score], number: int) -> None:
+        cells = np.array([(score.yaw, score.value, score.low, score.high) for score in row])
+        yaws, (values, lows, highs) = cells[:, 0], 100 * cells[:, 1:].T
+        panel.fill_between(yaws, lows, highs, color=f"C{number}", alpha=0.08, linewidth=0)
+        panel.plot(yaws, values, **line_style(number))
+        panel.set(xticks=yaws, xlabel="yaw, degrees", ylabel=f"{TITLES[metric]}, %")
+        if metric != "false_accepts":
+            panel.set_ylim(-3, 103)
+
+    rows = pivot([score for score in scores if isinstance(score.yaw, float)], metric)
+    return panel_chart([(*names, row) for names, row in rows.items()], draw) if rows else b""
+
+
+def roc_chart(trial: Trial, results: Sequence[Result], rows: np.ndarray) -> bytes:
+    """Over the probes in `rows`."""
+    same = own_columns(trial)[rows, None] == np.arange(len(trial.gallery))
+
+    def draw(panel: Axes, result: Result, number: int) -> None:
+        distances = result.comparisons.distances[rows]
+        false, true = roc(distances[same], distances[~same])
+        rates = np.geomspace(1e-3, 1, 300)
+        panel.step(100 * rates, 100 * true[np.searchsorted(false, rates, "right") - 1], f"C{number}", where="post")
+        panel.set(xscale="log", ylim=(-3, 103), xlabel="false accepts, %", ylabel="true accepts, %")
+        panel.set_xticks([0.1, 1, 10, 100], ["0.1", "1", "10", "100"])
+
+    return panel_chart([(result.recognizer, result.method, result) for result in results], draw)

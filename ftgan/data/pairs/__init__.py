@@ -1,0 +1,1 @@
+"""Lists of pairs in folds: LFW's, YouTube Faces' and CFP's."""
