@@ -15,6 +15,9 @@ from ftgan.errors import (
 if TYPE_CHECKING:
     from ftgan.matching.matcher import Matcher, Verification
     from ftgan.pipeline.frontalizer import Face, Frontalizer
+    from ftgan.pipeline.locate import Located, Locator
+    from ftgan.pipeline.paint import Painted, Painter
+    from ftgan.pipeline.warp import Warped, warp
     from recognition.interface import Recognizer
 
 __all__ = [
@@ -22,19 +25,31 @@ __all__ = [
     "Frontalizer",
     "FtganError",
     "ImageTooLargeError",
+    "Located",
+    "Locator",
     "Matcher",
     "ModelFileError",
     "NoFaceError",
+    "Painted",
+    "Painter",
     "Recognizer",
     "UncalibratedError",
     "UnreadableImageError",
     "Verification",
+    "Warped",
+    "warp",
 ]
 
 # These import torch, which takes seconds that `ftgan --help` shouldn't.
 _LAZY = {
     "Face": "ftgan.pipeline.frontalizer",
     "Frontalizer": "ftgan.pipeline.frontalizer",
+    "Located": "ftgan.pipeline.locate",
+    "Locator": "ftgan.pipeline.locate",
+    "Warped": "ftgan.pipeline.warp",
+    "warp": "ftgan.pipeline.warp",
+    "Painted": "ftgan.pipeline.paint",
+    "Painter": "ftgan.pipeline.paint",
     "Matcher": "ftgan.matching.matcher",
     "Verification": "ftgan.matching.matcher",
     "Recognizer": "recognition.interface",

@@ -15,6 +15,7 @@ import typer
 from typer import Argument, Option
 
 from ftgan.errors import FtganError
+from ftgan.pipeline.methods import Method
 
 if TYPE_CHECKING:
     from ftgan.benchmark.report.output import Outcome
@@ -30,12 +31,6 @@ class Kind(StrEnum):
     keypoints = "keypoints"
     face3d = "face3d"
     deepface = "deepface"
-
-
-class Method(StrEnum):
-    gan = "gan"
-    warp = "warp"
-    align = "align"
 
 
 class Timed(StrEnum):
@@ -303,8 +298,8 @@ def train(
     """Train one of the pipeline's models."""
     from ftgan.training.run import Job, choose_settings, train
 
-    job = Job(kind, data, run, people, protocol, init, checkpoint_every, workers)
-    train(job, choose_settings(kind, preset, config, steps))
+    job = Job(kind, data, run, people, protocol, init, checkpoint_every, workers, preset)
+    train(job, choose_settings(kind, preset, config, steps, run))
 
 
 def main() -> None:

@@ -1,14 +1,15 @@
 """DeepFace (Taigman et al., 2014): the network, its descriptor, and the two ways of comparing descriptors."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
 SIZE_PX = 152
-COMPARISONS = ("chi2", "siamese")
 _TERMS_AT_ONCE = 4_000_000
 
 
@@ -16,15 +17,15 @@ _TERMS_AT_ONCE = 4_000_000
 class DeepFaceArchitecture:
     """The defaults are the paper's."""
 
-    first_channels: int = 32
-    channels: int = 16
+    first_channels: PositiveInt = 32
+    channels: PositiveInt = 16
     """Of C3, and of the three locally connected layers."""
-    descriptor: int = 4096
-    alignment: str = "3d"
+    descriptor: PositiveInt = 4096
+    alignment: Literal["3d", "2d"] = "3d"
     """3d warps each face to the front. 2d only shifts, scales and levels it."""
-    comparison: str = "chi2"
+    comparison: Literal["chi2", "siamese"] = "chi2"
     """chi2 weighs each (a − b)² / (a + b). siamese weighs each |a − b|."""
-    pca: int = 0
+    pca: NonNegativeInt = 0
     """Above 0, descriptors are reduced to this many principal components."""
 
 

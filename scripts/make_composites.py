@@ -10,9 +10,10 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from alignment.geometry.boxes import Frame, sample
 from alignment.geometry.canvas import to_picture, to_tensor
-from alignment.head.mesh import piecewise_affine
+from alignment.geometry.frames import Frame
+from alignment.geometry.maps import sample
+from alignment.head.triangles import piecewise_affine
 from ftgan.data.layouts import Photo
 from ftgan.data.splits import read_splits
 from ftgan.files.images import load_image
@@ -34,7 +35,7 @@ def average(locator: Locator, photos: Sequence[Photo]) -> Tensor:
     edge = FRAME.width_px - 1
     border = torch.cartesian_prod(*[torch.tensor([0, edge / 2, edge])] * 2)[[0, 1, 2, 3, 5, 6, 7, 8]]
     # Only the near half has anything to line up.
-    near = (faces[0].mesh.frontal[:68, 0] - 79.5) * photos[0].yaw > -1e-2
+    near = faces[0].head.front[:, 0] * photos[0].yaw > -1e-3
     shapes = [torch.cat([face.keypoints[near], border]) for face in faces]
     mean = torch.stack(shapes).mean(0)
     sources = torch.stack([piecewise_affine(mean, shape, FRAME) for shape in shapes])

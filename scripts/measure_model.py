@@ -12,8 +12,8 @@ import numpy as np
 import torch
 from PIL import Image
 
-from alignment.geometry.boxes import sample
 from alignment.geometry.canvas import to_tensor
+from alignment.geometry.maps import sample
 from ftgan import Frontalizer
 from ftgan.data.layouts import Photo
 from ftgan.data.protocols import enrol

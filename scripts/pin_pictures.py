@@ -2,7 +2,8 @@
 
 python -m scripts.pin_pictures
 
-Run it only when pictures are meant to change, and look at the new ones.
+A picture is only stored anew under a new digest, so pictures can't change while caches and thresholds take them for
+the same. Look at the new ones.
 """
 
 import json
@@ -25,9 +26,14 @@ def main() -> None:
     for method, photo in CASES:
         frontalizer = Frontalizer(method, device="cpu")
         (face,) = frontalizer(f"demo/{photo}.jpg")
-        face.image.save(PINNED / f"{method}-{photo}.png", optimize=True)
-        facts = {"yaw": round(face.yaw, 2), "keypoints": face.keypoints.astype(float).round(2).tolist()}
-        (PINNED / f"{method}-{photo}.json").write_text(json.dumps(facts) + "\n")
+        picture_file, facts_file = (PINNED / f"{method}-{photo}.{suffix}" for suffix in ("png", "json"))
+        if facts_file.exists() and json.loads(facts_file.read_text()).get("digest") == frontalizer.digest:
+            print(f"Kept {picture_file}: the digest is the same. If the code changed it, raise RENDERING.")
+            continue
+        face.image.save(picture_file, optimize=True)
+        keypoints = face.keypoints.astype(float).round(2).tolist()
+        facts = {"digest": frontalizer.digest, "yaw": round(face.yaw, 2), "keypoints": keypoints}
+        facts_file.write_text(json.dumps(facts) + "\n")
 
 
 if __name__ == "__main__":

@@ -2,21 +2,24 @@
 
 import math
 from dataclasses import dataclass
+from typing import Annotated
 
 import torch
 import torch.nn.functional as F
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 from torch import Tensor, nn
 
-from alignment.geometry.boxes import Frame, invert, move, shrink_boxes
+from alignment.geometry.boxes import invert, move, shrink_boxes
+from alignment.geometry.frames import Frame
 
 
 @dataclass(frozen=True)
 class Misalignment:
     """The largest error, either way, that a network is trained to measure."""
 
-    shift_widths: float
-    scale: float
-    roll_degrees: float
+    shift_widths: NonNegativeFloat
+    scale: Annotated[float, Field(ge=0, lt=1)]
+    roll_degrees: NonNegativeFloat
 
     def limits(self) -> Tensor:
         """The same as an offset, (4,)."""
@@ -32,12 +35,12 @@ PAPER_FINE = Misalignment(2 / 46, 0.05, 10)
 class AlignerArchitecture:
     """The defaults are the paper's. `channels` above 0 selects the wider network."""
 
-    channels: int = 0
-    span: float = 1.0
+    channels: NonNegativeInt = 0
+    span: PositiveFloat = 1.0
     coarse: Misalignment = PAPER_COARSE
     fine: Misalignment = PAPER_FINE
-    iterations: int = 30
-    correction: float = 0.1
+    iterations: NonNegativeInt = 30
+    correction: NonNegativeFloat = 0.1
 
 
 class _Subsample(nn.Module):
@@ -70,13 +73,17 @@ class PaperNetwork(nn.Module):
 
 def _wide_network(channels: int) -> nn.Sequential:
     layers: list[nn.Module] = [nn.InstanceNorm2d(1, eps=1e-3)]
-    before = 1
+    in_channels = 1
     for multiple, stride in ((1, 2), (2, 2), (2, 1), (4, 2), (4, 1), (4, 2)):
-        after = channels * multiple
-        kernel = 5 if before == 1 else 3
-        layers += [nn.Conv2d(before, after, kernel, stride, kernel // 2, bias=False), nn.BatchNorm2d(after), nn.ReLU()]
-        before = after
-    return nn.Sequential(*layers, nn.Flatten(), nn.Linear(before * 4 * 3, 128), nn.ReLU(), nn.Linear(128, 4))
+        out_channels = channels * multiple
+        kernel = 5 if in_channels == 1 else 3
+        layers += [
+            nn.Conv2d(in_channels, out_channels, kernel, stride, kernel // 2, bias=False),
+            nn.BatchNorm2d(out_channels),
+            nn.ReLU(),
+        ]
+        in_channels = out_channels
+    return nn.Sequential(*layers, nn.Flatten(), nn.Linear(in_channels * 4 * 3, 128), nn.ReLU(), nn.Linear(128, 4))
 
 
 class Stage(nn.Module):

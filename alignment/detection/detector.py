@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from alignment.detection.mtcnn import PATIENT_MARKS, USUAL_MARKS, Cascade
+from alignment.detection.mtcnn import PATIENT_THRESHOLDS, USUAL_THRESHOLDS, Cascade
 from alignment.geometry.canvas import PADDING_RGB
 
 SMALLEST_FACE_PX = 20
@@ -23,30 +24,39 @@ _CLEARLY_FOUND_PX = 1.4 * _GLANCE_FACE_PX
 _LAST_SIDE_PX, _LAST_TURNS = 256, (0, 22, -22)
 
 
+@dataclass(frozen=True)
+class Detection:
+    rectangle: Tensor
+    """(4,): x, y, width and height, in the photo's pixels."""
+    confidence: float | None = None
+    """MTCNN's, from 0 to 1. None for a rectangle that a caller brought."""
+
+
 class Detector:
-    """Rectangles are (k, 4): x, y, width and height, in the photo's pixels, largest first."""
+    """Faces come largest first. Within, they are rows (k, 5) of a rectangle and its confidence."""
 
     def __init__(self, device: torch.device) -> None:
         self._device, self._cascade = device, Cascade().eval().to(device)
 
-    def largest(self, photos: Sequence[Image.Image]) -> list[Tensor]:
-        """One rectangle or none for each photo. The search of a photo stops at the coarsest scale that has a face."""
+    def largest(self, photos: Sequence[Image.Image]) -> list[list[Detection]]:
+        """One face or none for each photo. The search of a photo stops at the coarsest scale that has a face."""
         found = self._largest_at_a_glance(photos)
-        return [face if len(face) else self._search(photo)[:1] for photo, face in zip(photos, found, strict=True)]
+        pairs = zip(photos, found, strict=True)
+        return [_detections(face if len(face) else self._search(photo)[:1]) for photo, face in pairs]
 
-    def all(self, photo: Image.Image) -> Tensor:
+    def all(self, photo: Image.Image) -> list[Detection]:
         """Every face. The one that `largest` gives has the same rectangle here."""
-        return self._with_the_rest(photo, self._largest_at_a_glance([photo])[0])
+        return _detections(self._with_the_rest(photo, self._largest_at_a_glance([photo])[0]))
 
-    def nearest(self, photo: Image.Image, point: Tensor) -> Tensor:
-        """One rectangle or none: the face whose centre is nearest to a point (2,)."""
+    def nearest(self, photo: Image.Image, point: Tensor) -> list[Detection]:
+        """One face or none: that whose centre is nearest to a point (2,)."""
         (faces,) = self._largest_at_a_glance([photo])
-        if not (len(faces) and ((faces[0, :2] < point) & (point < faces[0, :2] + faces[0, 2:])).all()):
+        if not (len(faces) and ((faces[0, :2] < point) & (point < faces[0, :2] + faces[0, 2:4])).all()):
             faces = self._with_the_rest(photo, faces)
-        return faces[(faces[:, :2] + faces[:, 2:] / 2 - point).norm(dim=1).argsort()[:1]]
+        return _detections(faces[(faces[:, :2] + faces[:, 2:4] / 2 - point).norm(dim=1).argsort()[:1]])
 
     def _largest_at_a_glance(self, photos: Sequence[Image.Image]) -> list[Tensor]:
-        found = [torch.empty(0, 4)] * len(photos)
+        found = [torch.empty(0, 5)] * len(photos)
         for side_px in _GLANCE_SIDES_PX:
             if pending := [i for i, photo in enumerate(photos) if not len(found[i]) and max(photo.size) >= side_px]:
                 for i, rectangles in zip(pending, self._glance([photos[i] for i in pending], side_px), strict=True):
@@ -59,12 +69,13 @@ class Detector:
     def _glance(self, photos: Sequence[Image.Image], side_px: int) -> list[Tensor]:
         factors = [max(photo.size) / side_px for photo in photos]
         found = self._find([_square_copy(photo, side_px) for photo in photos], _GLANCE_FACE_PX)
-        return [faces[faces[:, 3] >= _CLEARLY_FOUND_PX] * factor for faces, factor in zip(found, factors, strict=True)]
+        clear = (faces[faces[:, 3] >= _CLEARLY_FOUND_PX] for faces in found)
+        return list(map(_scaled, clear, factors))
 
     def _search(self, photo: Image.Image) -> Tensor:
         factor = math.ceil(math.sqrt(photo.width * photo.height / SEARCH_PIXELS))
         if not factor or min(photo.size) < SMALLEST_FACE_PX * factor:
-            return torch.empty(0, 4)
+            return torch.empty(0, 5)
         copy = photo.reduce(factor)
         (faces,) = self._find([copy], SMALLEST_FACE_PX)
         if not len(faces):
@@ -72,25 +83,36 @@ class Detector:
             margin = min(copy.size) // 4
             (faces,) = self._find([ImageOps.expand(copy, margin, PADDING_RGB)], max(margin, SMALLEST_FACE_PX))
             faces[:, :2] -= margin
-        return (faces if len(faces) else self._last_look(copy)) * factor
+        return _scaled(faces if len(faces) else self._last_look(copy), factor)
 
     def _last_look(self, photo: Image.Image) -> Tensor:
         """MTCNN misses many profiles that nod, or that stand before a busy background."""
         square, middle = _square_copy(photo, _LAST_SIDE_PX), _LAST_SIDE_PX / 2
         turned = [square.rotate(turn, Image.Resampling.BILINEAR, fillcolor=PADDING_RGB) for turn in _LAST_TURNS]
-        found = self._find(turned, _GLANCE_FACE_PX, PATIENT_MARKS)
+        found = self._find(turned, _GLANCE_FACE_PX, PATIENT_THRESHOLDS)
         for turn, faces in zip(map(math.radians, _LAST_TURNS), found, strict=True):
             back = torch.tensor([[math.cos(turn), math.sin(turn)], [-math.sin(turn), math.cos(turn)]])
-            faces[:, :2] = (faces[:, :2] + faces[:, 2:] / 2 - middle) @ back + middle - faces[:, 2:] / 2
-        return _by_size(_distinct(torch.cat(found))) * max(photo.size) / _LAST_SIDE_PX
+            faces[:, :2] = (faces[:, :2] + faces[:, 2:4] / 2 - middle) @ back + middle - faces[:, 2:4] / 2
+        return _scaled(_by_size(_distinct(torch.cat(found))), max(photo.size) / _LAST_SIDE_PX)
 
     def _find(
-        self, pictures: Sequence[Image.Image], smallest_px: float, marks: tuple[float, ...] = USUAL_MARKS
+        self,
+        pictures: Sequence[Image.Image],
+        smallest_px: float,
+        score_thresholds: tuple[float, ...] = USUAL_THRESHOLDS,
     ) -> list[Tensor]:
         batch = torch.from_numpy(np.stack([np.asarray(picture) for picture in pictures])).to(self._device)
-        boxes = self._cascade(batch.permute(0, 3, 1, 2), smallest_px, marks).cpu()
-        boxes[:, 3:] -= boxes[:, 1:3]
+        boxes = self._cascade(batch.permute(0, 3, 1, 2), smallest_px, score_thresholds).cpu()
+        boxes[:, 3:5] -= boxes[:, 1:3]
         return [_by_size(_distinct(boxes[boxes[:, 0] == number, 1:])) for number in range(len(pictures))]
+
+
+def _detections(faces: Tensor) -> list[Detection]:
+    return [Detection(face[:4], float(face[4])) for face in faces]
+
+
+def _scaled(faces: Tensor, factor: float) -> Tensor:
+    return torch.column_stack([faces[:, :4] * factor, faces[:, 4]])
 
 
 def _square_copy(photo: Image.Image, side_px: int) -> Image.Image:
@@ -104,7 +126,7 @@ def _square_copy(photo: Image.Image, side_px: int) -> Image.Image:
 
 def _distinct(rectangles: Tensor) -> Tensor:
     """Without those that lie mostly within an earlier one, or around it."""
-    low, high, area = rectangles[:, :2], rectangles[:, :2] + rectangles[:, 2:], rectangles[:, 2:].prod(1)
+    low, high, area = rectangles[:, :2], rectangles[:, :2] + rectangles[:, 2:4], rectangles[:, 2:4].prod(1)
     shared = (torch.minimum(high[:, None], high) - torch.maximum(low[:, None], low)).clamp(min=0).prod(2)
     same = (shared > 0.7 * torch.minimum(area[:, None], area)).numpy()
     kept: list[int] = []
@@ -115,7 +137,7 @@ def _distinct(rectangles: Tensor) -> Tensor:
 
 
 def _by_size(rectangles: Tensor) -> Tensor:
-    return rectangles[rectangles[:, 2:].prod(1).argsort(descending=True, stable=True)]
+    return rectangles[rectangles[:, 2:4].prod(1).argsort(descending=True, stable=True)]
 
 
 def first_guess(rectangles: Tensor) -> Tensor:

@@ -9,10 +9,10 @@ from torchvision.ops import batched_nms, roi_align
 _WINDOW_PX, _WINDOW_STRIDE_PX = 12, 2
 _PYRAMID_STEP = 0.709
 # What a box must score to pass each network. MTCNN's last is 0.7, but below 0.8 patterns outnumber faces.
-USUAL_MARKS = (0.6, 0.7, 0.8)
-# The two small networks doubt a profile before a busy background. These marks leave the verdict to the last,
+USUAL_THRESHOLDS = (0.6, 0.7, 0.8)
+# The two small networks doubt a profile before a busy background. These leave the verdict to the last,
 # which must then be surer than a cat's face makes it.
-PATIENT_MARKS = (0.3, 0.2, 0.99)
+PATIENT_THRESHOLDS = (0.3, 0.2, 0.99)
 _CROPS_AT_ONCE = 256
 
 
@@ -33,29 +33,37 @@ class Cascade(nn.Module):
         self.to(memory_format=torch.channels_last)
 
     @torch.no_grad()
-    def forward(self, pictures: Tensor, smallest_px: float, marks: tuple[float, ...] = USUAL_MARKS) -> Tensor:
-        """The boxes (k, 5) in uint8 pictures (n, 3, h, w), surest first. One face may have several."""
+    def forward(
+        self, pictures: Tensor, smallest_px: float, score_thresholds: tuple[float, ...] = USUAL_THRESHOLDS
+    ) -> Tensor:
+        """The boxes in uint8 pictures (n, 3, h, w), surest first, each followed by its confidence: (k, 6).
+
+        One face may have several.
+        """
         pictures = ((pictures - 127.5) / 128).contiguous()
-        boxes = self._proposals(pictures, smallest_px, marks[0])
-        for network, side_px, mark in ((self.refine, 24, marks[1]), (self.confirm, 48, marks[2])):
+        boxes = self._proposals(pictures, smallest_px, score_thresholds[0])
+        for network, side_px, threshold in (
+            (self.refine, 24, score_thresholds[1]),
+            (self.confirm, 48, score_thresholds[2]),
+        ):
             if not len(boxes):
                 break
-            boxes = _squared(boxes)
+            boxes = _squared(boxes[:, :5])
             crops = (roi_align(pictures, few, side_px, 1, 2, aligned=True) for few in boxes.split(_CROPS_AT_ONCE))
             answers = [network(few) for few in crops]
             shifts, scores = torch.cat([one[0] for one in answers]), torch.cat([one[-1] for one in answers])
-            passed = scores.sigmoid() > mark
+            passed = scores.sigmoid() > threshold
             boxes = _best(boxes[passed], shifts[passed], scores[passed])
         return boxes
 
-    def _proposals(self, pictures: Tensor, smallest_px: float, mark: float) -> Tensor:
+    def _proposals(self, pictures: Tensor, smallest_px: float, threshold: float) -> Tensor:
         size, scale = pictures.shape[2:], _WINDOW_PX / smallest_px
         level, found = pictures, [pictures.new_empty(0, 10)]
         while min(size) * scale >= _WINDOW_PX:
             shape = [int(side * scale + 1) for side in size]
             level = F.interpolate(level, shape, mode="bilinear", antialias=True)
             shifts, scores = self.propose(level)
-            number, y, x = (scores.sigmoid() >= mark).nonzero().T
+            number, y, x = (scores.sigmoid() >= threshold).nonzero().T
             corner = torch.column_stack([x, y]) * _WINDOW_STRIDE_PX
             corners = torch.column_stack([corner, corner + _WINDOW_PX])
             corners = corners * pictures.new_tensor([size[1] / shape[1], size[0] / shape[0]] * 2)
@@ -68,11 +76,14 @@ class Cascade(nn.Module):
 
 
 def _best(boxes: Tensor, shifts: Tensor, scores: Tensor) -> Tensor:
-    """Drop near copies of surer boxes, and move the others' edges by `shifts` (k, 4), in box sizes."""
+    """Drop near copies of surer boxes, and move the others' edges by `shifts` (k, 4), in box sizes.
+
+    Each row gains its confidence.
+    """
     kept = batched_nms(boxes[:, 1:], scores, boxes[:, 0].long(), 0.7)
     boxes = boxes[kept]
     boxes[:, 1:] += shifts[kept] * (boxes[:, 3:] - boxes[:, 1:3]).repeat(1, 2)
-    return boxes
+    return torch.column_stack([boxes, scores[kept].sigmoid()])
 
 
 def _squared(boxes: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from alignment.geometry.boxes import CANVAS
+from alignment.geometry.frames import CANVAS
 
 PADDING_RGB = (128, 128, 128)
 

@@ -1,5 +1,7 @@
 """Keypoint layouts, chiefly iBUG's 68 points. "Left" and "right" are the image's, on a face seen from the front."""
 
+from dataclasses import dataclass
+
 from torch import Tensor
 
 COUNT = 68
@@ -8,16 +10,42 @@ LEFT_EYE = slice(36, 42)
 RIGHT_EYE = slice(42, 48)
 EYES = slice(36, 48)
 MOUTH = slice(48, 68)
+CHIN, NOSE_BRIDGE, NOSE_TIP, NOSE_BASE = 8, 27, 30, 33
 
-# Other layouts, by their number of points: BioID's, IMM's, and the London Set's templates.
-BIOID_COUNT = 20
-NOSE_TIP = {COUNT: 30, BIOID_COUNT: 14, 58: 52, 1: 0}
-EYES_AND_MOUTH = {
-    COUNT: (EYES, MOUTH),
-    BIOID_COUNT: (slice(0, 2), slice(2, 4)),
-    58: (slice(13, 29), slice(39, 47)),
-    189: (slice(0, 2), slice(87, 94, 6)),
-}
+
+@dataclass(frozen=True)
+class Layout:
+    """What is known of a set of labels' points."""
+
+    count: int
+    eyes_and_mouth: tuple[slice, slice] | None = None
+    nose: int | None = None
+    """Which of its points marks the nose."""
+    nose_in_ibug: int = NOSE_TIP
+    """Which of iBUG's points that is."""
+
+    @staticmethod
+    def with_count(count: int) -> "Layout":
+        """No label file names its layout, so it is told from the number of points, once, on reading."""
+        return next((layout for layout in _KNOWN if layout.count == count), Layout(count))
+
+    def nose_shared_with(self, other: "Layout") -> tuple[int, int] | None:
+        """The number of one point of the nose in this layout and in the other. A single point fits any."""
+        if self.nose is None or other.nose is None:
+            return None
+        if self.nose_in_ibug == other.nose_in_ibug or NOSE_ALONE in (self, other):
+            return self.nose, other.nose
+        if self == IBUG:
+            return other.nose_in_ibug, other.nose
+        return (self.nose, self.nose_in_ibug) if other == IBUG else None
+
+
+IBUG = Layout(COUNT, (EYES, MOUTH), NOSE_TIP)
+BIOID = Layout(20, (slice(0, 2), slice(2, 4)), 14)
+IMM = Layout(58, (slice(13, 29), slice(39, 47)), 52, NOSE_BASE)
+LONDON_TEMPLATE = Layout(189, (slice(0, 2), slice(87, 94, 6)))
+NOSE_ALONE = Layout(1, nose=0)
+_KNOWN = (IBUG, BIOID, IMM, LONDON_TEMPLATE, NOSE_ALONE)
 
 # MIRRORED[i] is the point that takes i's place when the picture is flipped.
 MIRRORED = [

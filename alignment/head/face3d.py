@@ -8,18 +8,22 @@ from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
+from pydantic import NonNegativeFloat, NonNegativeInt
 from torch import Tensor, nn
 
-from alignment.geometry import layouts as layout
+from alignment.geometry import layouts
 from alignment.geometry.boxes import box_from_axis
+from alignment.geometry.frames import square_frame
 
-FEATURES = 1 + 2 * layout.COUNT + 3 * layout.COUNT + 2
+# In a model file, `to_front` gives pixels of this frame.
+STORED_FRONT = square_frame(160, 44)
+FEATURES = 1 + 2 * layouts.COUNT + 3 * layouts.COUNT + 2
 
 
 @dataclass(frozen=True)
 class Face3DArchitecture:
-    modes: int = 16
-    noise: float = 0.06
+    modes: NonNegativeInt = 16
+    noise: NonNegativeFloat = 0.06
     """How far a keypoint is trusted, in eye-to-mouth distances. More keeps a fit nearer the mean face."""
 
 
@@ -81,10 +85,10 @@ class Face3D(nn.Module):
     def __init__(self, architecture: Face3DArchitecture) -> None:
         super().__init__()
         self.architecture = architecture
-        self.register_buffer("mean", torch.zeros(layout.COUNT, 3))
+        self.register_buffer("mean", torch.zeros(layouts.COUNT, 3))
         # Each mode is scaled to one standard deviation.
-        self.register_buffer("modes", torch.zeros(architecture.modes, layout.COUNT, 3))
-        self.register_buffer("to_front", torch.zeros(FEATURES, layout.COUNT * 2))
+        self.register_buffer("modes", torch.zeros(architecture.modes, layouts.COUNT, 3))
+        self.register_buffer("to_front", torch.zeros(FEATURES, layouts.COUNT * 2))
 
     def fit(self, keypoints: Tensor) -> Pose:
         """The camera and the most likely shape for one face's keypoints (68, 2)."""
@@ -101,14 +105,14 @@ class Face3D(nn.Module):
         """(FEATURES,): a constant, what the fit leaves unexplained, the fitted shape, and the turn."""
         residual = (keypoints - pose.project(pose.shape)) / pose.scale @ pose.upright
         if pose.yaw < 0:
-            residual = layout.mirror(residual, 1)
+            residual = layouts.mirror(residual, 1)
         turn = pose.rotation[2, :1].abs()
         return torch.cat([torch.ones(1), residual.flatten(), (pose.shape - self.mean).flatten(), turn, turn**2])
 
     def front(self, keypoints: Tensor, pose: Pose) -> Tensor:
-        """Where a frontal photo would show these keypoints: (68, 2), symmetric, in PORTRAIT pixels.
+        """Where a frontal photo would show these keypoints: (68, 2), symmetric, in eye-to-mouth units.
 
         DeepFace adds the fit's residuals back to keep the person's own shape. Here a linear map
         does that, and also makes up for perspective and for how labels drift with yaw.
         """
-        return (self.features(keypoints, pose) @ self.to_front).view(-1, 2)
+        return STORED_FRONT.to_units((self.features(keypoints, pose) @ self.to_front).view(-1, 2))

@@ -1,19 +1,16 @@
-"""DeepFace's 3D alignment: a piecewise affine warp to the front, with the hidden side filled from the visible one."""
+"""DeepFace's 3D alignment: from a photo's keypoints to the mesh that warps the face to the front."""
 
 import math
 from dataclasses import dataclass
 
-import numpy as np
 import torch
-import torch.nn.functional as F
-from scipy.spatial import Delaunay
 from torch import Tensor
 
-from alignment.geometry.boxes import PORTRAIT, WIDTH_IN_EYE_MOUTH, Frame, pixel_grid
+from alignment.geometry.frames import Frame
 from alignment.geometry.layouts import JAW, MIRRORED
-from alignment.head.face3d import Pose
-
-_UNIT_PX = PORTRAIT.width_px / PORTRAIT.span / WIDTH_IN_EYE_MOUTH
+from alignment.head.face3d import Face3D, Pose
+from alignment.head.far_side import MIRROR_DEGREES
+from alignment.head.triangles import piecewise_affine
 
 # Points around the face, for the right half of the head: (keypoint, x, y, z from it). They run round
 # the back of the head as they go outward, so that a profile unrolls into hair, ear and neck.
@@ -38,42 +35,61 @@ _SURROUND = (
     (16, 1.3, 2.4, 0.6),
     (27, 0.0, -2.2, 1.0),
 )
-# The far half starts to be replaced at the first yaw, and is wholly replaced from the second.
-MIRROR_DEGREES = (20.0, 27.0)
+# In eye-to-mouth units from the face's middle: what counts as on it, and as the far outline.
+_MIDDLE, _FAR_OUTLINE = 0.023, -0.8
+# At profile the middle of the face is its outline. A band this wide is read this far inside, clear of the background.
+_INSET_BAND, _INSET = 0.15, 0.05
 
 
 @dataclass(frozen=True)
 class Mesh:
-    """Matching points in a photo and in the frontal PORTRAIT: the 68 keypoints, then the surround."""
+    """Matching points (k, 2) in a picture and in the front: the 68 keypoints, then the surround."""
 
     posed: Tensor
+    """In the picture's pixels."""
     frontal: Tensor
+    """In eye-to-mouth units."""
     yaw: float
 
-    def to_front(self) -> Tensor:
-        """Where each PORTRAIT pixel lies in the photo, (160, 160, 2)."""
-        return piecewise_affine(self.frontal, self.posed)
+    def to_front(self, frame: Frame) -> Tensor:
+        """The sampling grid (h, w, 2) of the warp: where each of the frame's pixels lies in the picture."""
+        return piecewise_affine(frame.from_units(self.frontal), self.posed, frame)
 
-    def from_front(self) -> Tensor:
-        """The reverse, for a mesh whose posed points are in a PORTRAIT too. Where halves overlap, the near one wins."""
-        side = (self.frontal[:, 0] - self.frontal[:, 0].mean()) * math.copysign(1, self.yaw)
-        visible = (side > -1) | (abs(self.yaw) < MIRROR_DEGREES[1])
-        return piecewise_affine(self.posed[visible], self.frontal[visible])
+    def from_front(self, frame: Frame, box: Tensor) -> Tensor:
+        """The reverse, for the frame cut around a box (1, 4). Where the halves overlap, the near one wins."""
+        side = self.frontal[:, 0] * math.copysign(1, self.yaw)
+        visible = (side > -_MIDDLE) | (abs(self.yaw) < MIRROR_DEGREES[1])
+        posed = frame.from_source(self.posed[None], box)[0]
+        return piecewise_affine(posed[visible], frame.from_units(self.frontal[visible]), frame)
 
 
-def build_mesh(keypoints: Tensor, pose: Pose, front: Tensor) -> Mesh:
-    """The mesh of one face, from its keypoints (68, 2), the pose fitted to them, and their frontal places."""
-    both = [*_SURROUND, *((MIRRORED[i], -x, y, z) for i, x, y, z in _SURROUND if MIRRORED[i] != i)]
-    anchors, offsets = [row[0] for row in both], torch.tensor([row[1:] for row in both])
-    # What lies behind the far outline can't be seen, so there the surround stays flat and reads what is beside it.
-    offsets[pose.shape[anchors, 0] * math.copysign(1, pose.yaw) < -0.8, 2] = 0
-    keypoints = _slide_to_outline(keypoints, pose)
-    posed = torch.cat([keypoints, keypoints[anchors] + pose.project(offsets) - pose.origin])
-    frontal = torch.cat([front, front[anchors] + offsets[:, :2] * _UNIT_PX])
-    # At profile the middle of the face is its outline: read a little inside it, to keep the background out.
-    middle = torch.exp(-(((frontal[:, :1] - frontal[:, 0].mean()) / (0.15 * _UNIT_PX)) ** 2))
-    inward = pose.scale * pose.rotation[:2, 2] * 0.05 * math.sin(math.radians(pose.yaw)) ** 4
-    return Mesh(posed + middle * inward, frontal, pose.yaw)
+@dataclass(frozen=True)
+class Head:
+    """The 3D face, fitted to one picture."""
+
+    keypoints: Tensor
+    """(68, 2), in the picture's pixels."""
+    pose: Pose
+    front: Tensor
+    """(68, 2): where a frontal photo would show the keypoints, in eye-to-mouth units."""
+
+    @staticmethod
+    def fit(face3d: Face3D, keypoints: Tensor) -> "Head":
+        pose = face3d.fit(keypoints)
+        return Head(keypoints, pose, face3d.front(keypoints, pose))
+
+    def mesh(self) -> Mesh:
+        pose = self.pose
+        both = [*_SURROUND, *((MIRRORED[i], -x, y, z) for i, x, y, z in _SURROUND if MIRRORED[i] != i)]
+        anchors, offsets = [row[0] for row in both], torch.tensor([row[1:] for row in both])
+        # What lies behind the far outline can't be seen, so there the surround stays flat and reads what is beside it.
+        offsets[pose.shape[anchors, 0] * math.copysign(1, pose.yaw) < _FAR_OUTLINE, 2] = 0
+        keypoints = _slide_to_outline(self.keypoints, pose)
+        posed = torch.cat([keypoints, keypoints[anchors] + pose.project(offsets) - pose.origin])
+        frontal = torch.cat([self.front, self.front[anchors] + offsets[:, :2]])
+        in_band = torch.exp(-((frontal[:, :1] / _INSET_BAND) ** 2))
+        inward = pose.scale * pose.rotation[:2, 2] * _INSET * math.sin(math.radians(pose.yaw)) ** 4
+        return Mesh(posed + in_band * inward, frontal, pose.yaw)
 
 
 def _slide_to_outline(keypoints: Tensor, pose: Pose) -> Tensor:
@@ -83,70 +99,3 @@ def _slide_to_outline(keypoints: Tensor, pose: Pose) -> Tensor:
     deep = (jaw[:, 2] - jaw[:, 2].min()) * math.sin(turn)
     slide = (torch.hypot(across, deep) - across) * jaw[:, 0].sign() * (jaw[:, 0] * turn < 0)
     return torch.cat([keypoints[JAW] + pose.scale * slide[:, None] * pose.upright[:, 0], keypoints[JAW.stop :]])
-
-
-def piecewise_affine(points: Tensor, targets: Tensor, frame: Frame = PORTRAIT) -> Tensor:
-    """For each pixel of the frame, (h, w, 2), its image under the map that takes `points` to `targets`.
-
-    The map is affine on each Delaunay triangle of `points`. Pixels outside them all stay where they are.
-    """
-    # Symmetric points have several Delaunay meshes. A slight shear picks one, where rounding errors otherwise would.
-    triangles = torch.from_numpy(Delaunay((points + 0.01 * points.flip(1) * torch.tensor([1, 0])).numpy()).simplices)
-    corners = F.pad(points.double(), (0, 1), value=1)[triangles]
-    solid = torch.linalg.det(corners).abs() > 1e-6
-    # (x, y, 1) times a triangle's matrix gives the weights of its three corners.
-    weights = torch.linalg.inv(corners[solid])
-    maps = torch.cat([weights @ targets.double()[triangles[solid]], torch.eye(3, 2)[None]]).float()
-    grid = pixel_grid(frame.width_px, frame.height_px)
-    own = maps.index_select(0, _triangle_of_pixels(weights.numpy(), frame)).view(*grid.shape[:2], 3, 2)
-    return grid[..., :1] * own[..., 0, :] + grid[..., 1:] * own[..., 1, :] + own[..., 2, :]
-
-
-def _triangle_of_pixels(weights: np.ndarray, frame: Frame) -> Tensor:
-    """(h·w,): the triangle in which a pixel's three weights are positive, or else the number of triangles.
-
-    Each triangle covers one run of each row. SciPy's search is slower, and sets BLAS threads spinning.
-    """
-    across, down, constant = (weights[:, i, :, None] for i in range(3))
-    across = np.where(np.abs(across) < 1e-12, 1e-12, across)
-    crossings = -(down * np.arange(frame.height_px) + constant + 1e-9) / across
-    first = np.ceil(np.where(across > 0, crossings, 0).max(1).clip(min=0))
-    last = np.floor(np.where(across < 0, crossings, np.inf).min(1).clip(max=frame.width_px - 1))
-    triangle, row = np.nonzero(first <= last)
-    starts, lengths = first[triangle, row].astype(int), (last - first + 1)[triangle, row].astype(int)
-    pixels = np.repeat(row * frame.width_px + starts - (lengths.cumsum() - lengths), lengths) + np.arange(lengths.sum())
-    found = np.full(frame.height_px * frame.width_px, len(weights))
-    found[pixels] = np.repeat(triangle, lengths)
-    return torch.from_numpy(found)
-
-
-def ramp(values: Tensor, zero: float, one: float) -> Tensor:
-    """0 at the value `zero`, going to 1 at `one`, and level beyond both."""
-    return ((values - zero) / (one - zero)).clamp(0, 1)
-
-
-def _areas(sources: Tensor, cell_px: int) -> Tensor:
-    """The photo's area behind each cell. It falls to zero at the outline, and below zero behind it."""
-    across, down = (torch.gradient(sources, dim=axis)[0] for axis in (2, 1))
-    return F.avg_pool2d((across[..., 0] * down[..., 1] - across[..., 1] * down[..., 0])[:, None], cell_px)
-
-
-def visibility(sources: Tensor, cell_px: int) -> Tensor:
-    """(n, 1, h, w): how large the photo shows each cell of `to_front` maps, against its mirror image."""
-    area = _areas(sources, cell_px)
-    return area / area.flip(3).clamp(min=1e-3)
-
-
-def hidden_side(sources: Tensor, yaws: Tensor) -> Tensor:
-    """How much of each pixel (n, 1, 160, 160) to take from the other half, given `to_front` maps (n, 160, 160, 2)."""
-    area = F.interpolate(_areas(sources, 8), scale_factor=8, mode="bilinear")
-    squeezed = (1.5 - 5 * area / area.flip(3).clamp(min=1e-3)).clamp(0, 1)
-    yaws = yaws.view(-1, 1, 1, 1)
-    turned = ramp(yaws.abs(), *MIRROR_DEGREES)
-    x = torch.linspace(-1, 1, PORTRAIT.width_px, device=sources.device)
-    far = (0.5 - yaws.sign() * x / 0.05).clamp(0, 1)
-    return far * torch.maximum(turned, squeezed)
-
-
-def fill_hidden(warped: Tensor, hidden: Tensor) -> Tensor:
-    return torch.lerp(warped, warped.flip(3), hidden.to(warped.dtype))

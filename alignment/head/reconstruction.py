@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from alignment.geometry import layouts as layout
-from alignment.geometry.boxes import CENTRE_BELOW_EYES, PORTRAIT, WIDTH_IN_EYE_MOUTH, Frame, true_box
-from alignment.head.face3d import Face3D, Face3DArchitecture, fit_camera
+from alignment.geometry import layouts
+from alignment.geometry.boxes import CENTRE_BELOW_EYES, true_box
+from alignment.geometry.frames import UNITS
+from alignment.head.face3d import STORED_FRONT, Face3D, Face3DArchitecture, fit_camera
 
 # How far behind the eyes the origin lies, in eye-to-mouth distances: about the middle of what a profile shows.
 ORIGIN_BEHIND_EYES = 0.6
-_UNIT = Frame(1, 1, 1 / WIDTH_IN_EYE_MOUTH)
 
 
 def reconstruct(
@@ -21,11 +21,11 @@ def reconstruct(
 
     Its nominal `yaws` (views,), in degrees, only give the first guess of the cameras.
     """
-    views = torch.cat([_UNIT.from_source(points, true_box(points)) for points in sittings])
+    views = torch.cat([UNITS.from_source(points, true_box(points)) for points in sittings])
     radians = torch.cat(list(yaws)).deg2rad()
     axes = torch.zeros(len(views), 2, 3)
     axes[:, 0, 0], axes[:, 0, 2], axes[:, 1, 1] = radians.cos(), radians.sin(), 1
-    mean = _normalise(_triangulate(views, axes, torch.zeros(layout.COUNT, 3)))
+    mean = _normalise(_triangulate(views, axes, torch.zeros(layouts.COUNT, 3)))
     shapes = mean.expand(len(sittings), -1, -1)
     for _ in range(rounds):
         shapes = torch.stack([_refit(shape, points, mean) for shape, points in zip(shapes, sittings, strict=True)])
@@ -36,7 +36,7 @@ def reconstruct(
     _, sizes, directions = torch.linalg.svd((shapes - shapes.mean(0)).flatten(1), full_matrices=False)
     modes = (directions * sizes[:, None] / len(shapes) ** 0.5)[: architecture.modes]
     face.mean.copy_(shapes.mean(0))
-    face.modes[: len(modes)] = modes.view(-1, layout.COUNT, 3)
+    face.modes[: len(modes)] = modes.view(-1, layouts.COUNT, 3)
     return face
 
 
@@ -44,8 +44,8 @@ def fit_fronts(face: Face3D, sittings: Sequence[Tensor], fronts: Sequence[Tensor
     """Set `face.to_front` by ridge regression, from each sitting's views (n, 68, 2) to its front (68, 2)."""
     features, targets = [], []
     for views, front in zip(sittings, fronts, strict=True):
-        front = PORTRAIT.from_source(front[None], true_box(front[None]))[0]
-        symmetric = (front + layout.mirror(front, PORTRAIT.width_px)) / 2
+        front = STORED_FRONT.from_source(front[None], true_box(front[None]))[0]
+        symmetric = (front + layouts.mirror(front, STORED_FRONT.width_px)) / 2
         # Every sitting counts equally, however many views it has.
         weight = len(views) ** -0.5
         features += [weight * face.features(view, face.fit(view)) for view in views]
@@ -67,7 +67,7 @@ def _triangulate(views: Tensor, axes: Tensor, prior: Tensor) -> Tensor:
     normal = torch.einsum("nia,nib->ab", axes, axes) + 0.1 * torch.eye(3)
     seen = torch.einsum("nia,nki->ka", axes, views - views.mean(1, keepdim=True)) + 0.1 * (prior - prior.mean(0))
     shape = torch.linalg.solve(normal, seen.T).T
-    return (shape + shape[layout.MIRRORED] * torch.tensor([-1, 1, 1])) / 2
+    return (shape + shape[layouts.MIRRORED] * torch.tensor([-1, 1, 1])) / 2
 
 
 def _superimpose(shape: Tensor, mean: Tensor) -> Tensor:
@@ -78,6 +78,6 @@ def _superimpose(shape: Tensor, mean: Tensor) -> Tensor:
 
 
 def _normalise(shape: Tensor) -> Tensor:
-    eyes = shape[layout.EYES].mean(0)
-    unit = shape[layout.MOUTH, 1].mean() - eyes[1]
+    eyes = shape[layouts.EYES].mean(0)
+    unit = shape[layouts.MOUTH, 1].mean() - eyes[1]
     return (shape - eyes) / unit - torch.tensor([0, CENTRE_BELOW_EYES, ORIGIN_BEHIND_EYES])

@@ -3,7 +3,7 @@
 from face_alignment.models import FAN
 from torch import Tensor
 
-from alignment.geometry.boxes import Frame
+from alignment.geometry.frames import Frame
 from alignment.keypoints.hourglass import soft_argmax
 from alignment.keypoints.network import KeypointNetwork
 

@@ -3,41 +3,13 @@
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torchvision.models import resnet18
 
-from alignment.geometry.boxes import Frame, pixel_grid
+from alignment.geometry.frames import Frame
+from alignment.geometry.maps import pixel_grid
 from alignment.keypoints.network import KeypointArchitecture, KeypointNetwork
+from alignment.keypoints.resnet import ResNetTrunk, conv_block
 
 HEATMAP_STRIDE = 4
-
-
-class ResNetTrunk(nn.Module):
-    """ResNet-18's stem and first `depth` layers, under torchvision's parameter names."""
-
-    def __init__(self, depth: int) -> None:
-        super().__init__()
-        resnet = resnet18()
-        self.conv1, self.bn1 = resnet.conv1, resnet.bn1
-        self.layers = [getattr(resnet, f"layer{i + 1}") for i in range(depth)]
-        for i, layer in enumerate(self.layers):
-            self.add_module(f"layer{i + 1}", layer)
-
-    def forward(self, pictures: Tensor) -> list[Tensor]:
-        """The stem's features, at half size, then each layer's."""
-        mean = pictures.new_tensor([0.485, 0.456, 0.406]).view(3, 1, 1)
-        deviation = pictures.new_tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
-        normalised = ((pictures - mean) / deviation).contiguous(memory_format=torch.channels_last)
-        features = [self.bn1(self.conv1(normalised)).relu()]
-        maps = F.max_pool2d(features[0], 3, 2, 1)
-        for layer in self.layers:
-            maps = layer(maps)
-            features.append(maps)
-        return features
-
-
-def _block(before: int, after: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
-    conv = nn.Conv2d(before, after, kernel, stride, kernel // 2, bias=False)
-    return nn.Sequential(conv, nn.BatchNorm2d(after), nn.ReLU(inplace=True))
 
 
 def heatmap_centres(logits: Tensor) -> Tensor:
@@ -60,9 +32,9 @@ class Hourglass(KeypointNetwork):
         self.frame = Frame(architecture.size_px, architecture.size_px, architecture.span)
         narrow, wide = architecture.channels, architecture.channels * 2
         self.encoder = ResNetTrunk(3)
-        self.waist = nn.Sequential(_block(256, wide, stride=2), _block(wide, wide))
-        self.skips = nn.ModuleList([_block(256, wide, 1), _block(128, wide, 1), _block(64, narrow, 1)])
-        self.ups = nn.ModuleList([_block(wide, wide), _block(wide, narrow), _block(narrow, narrow)])
+        self.waist = nn.Sequential(conv_block(256, wide, stride=2), conv_block(wide, wide))
+        self.skips = nn.ModuleList([conv_block(256, wide, 1), conv_block(128, wide, 1), conv_block(64, narrow, 1)])
+        self.ups = nn.ModuleList([conv_block(wide, wide), conv_block(wide, narrow), conv_block(narrow, narrow)])
         self.head = nn.Conv2d(narrow, architecture.points, 1)
 
     def forward(self, crops: Tensor) -> Tensor:

@@ -1,30 +1,37 @@
 """What the keypoint networks share: each reads a crop around a face's box, and gives points."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
+from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from alignment.geometry import layouts as keypoints
-from alignment.geometry.boxes import Frame, true_box
+from alignment.geometry import layouts
+from alignment.geometry.boxes import true_box
+from alignment.geometry.frames import Frame
 
 
 @dataclass(frozen=True)
 class KeypointArchitecture:
-    size_px: int = 128
+    size_px: PositiveInt = 128
     """The crop's height."""
-    span: float = 1.7
+    span: PositiveFloat = 1.7
     """The crop's height, in box widths."""
-    channels: int = 64
+    channels: PositiveInt = 64
     """The width of the hourglass's way up."""
-    design: str = "hourglass"
-    points: int = keypoints.COUNT
+    design: Literal["hourglass", "nose", "five-layer", "resnet18"] = "hourglass"
+    points: PositiveInt = layouts.COUNT
 
 
 class KeypointNetwork(nn.Module):
     frame: Frame
-    count = keypoints.COUNT
+    count = layouts.COUNT
     """How many points it gives."""
+
+    @property
+    def layout(self) -> layouts.Layout:
+        return layouts.Layout.with_count(self.count)
 
     def read(self, crops: Tensor) -> Tensor:
         """Crops in `frame` to points (n, k, 2) in their pixels."""
@@ -40,4 +47,4 @@ class KeypointNetwork(nn.Module):
         first = self.points(pictures, boxes)
         boxes = true_box(first)
         mirrored = self.read(self.frame.crop(pictures, boxes).flip(3))
-        return (first + self.frame.to_source(keypoints.mirror(mirrored, self.frame.width_px), boxes)) / 2
+        return (first + self.frame.to_source(layouts.mirror(mirrored, self.frame.width_px), boxes)) / 2

@@ -5,15 +5,15 @@ from collections.abc import Callable, Sequence
 from torch import Tensor, nn
 from torchvision.models import resnet18
 
-from alignment.geometry.boxes import Frame
+from alignment.geometry.frames import Frame
 from alignment.keypoints.network import KeypointArchitecture, KeypointNetwork
 
 
 def _plain(channels: Sequence[int], height_px: int, width_px: int, hidden: int, outputs: int) -> nn.Sequential:
     """Unpadded 3×3 convolutions, each with a ReLU and a 2×2 max-pool, then two fully connected layers."""
     layers: list[nn.Module] = []
-    for before, after in zip((1, *channels), channels, strict=False):
-        layers += [nn.Conv2d(before, after, 3), nn.MaxPool2d(2), nn.ReLU()]
+    for in_channels, out_channels in zip((1, *channels), channels, strict=False):
+        layers += [nn.Conv2d(in_channels, out_channels, 3), nn.MaxPool2d(2), nn.ReLU()]
         height_px, width_px = (height_px - 2) // 2, (width_px - 2) // 2
     features = channels[-1] * height_px * width_px
     return nn.Sequential(*layers, nn.Flatten(), nn.Linear(features, hidden), nn.ReLU(), nn.Linear(hidden, outputs))

@@ -11,7 +11,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from alignment.geometry import layouts as keypoints
+from alignment.geometry import layouts
 from ftgan.data.folders import read_training_photos
 from ftgan.data.layouts import LISTED, Photo, by_public_name, one_spelling_each, typed_name
 from ftgan.data.splits import beside
@@ -152,7 +152,7 @@ def _read_pts(file: Path) -> Tensor:
             rows.append(Row(place, dict(zip("xy", words, strict=True))))
     points = _points(file, stated, rows)
     # 300-W counts pixels from 1.
-    return points if len(points) == keypoints.BIOID_COUNT else points - 1
+    return points if len(points) == layouts.BIOID.count else points - 1
 
 
 def _read_asf(file: Path, photo: Path) -> Tensor:

@@ -1,16 +1,21 @@
 """A trained DeepFace as a recogniser, with the pipeline's own detection and alignment in front of it."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 
-from alignment.geometry.boxes import CANVAS, PORTRAIT, Frame, pixel_grid, sample, true_box
-from alignment.head.face3d import Face3D
-from alignment.head.mesh import build_mesh, fill_hidden, hidden_side
+from alignment.detection.detector import Detection
+from alignment.geometry.boxes import true_box
+from alignment.geometry.frames import PORTRAIT, Frame
+from alignment.geometry.maps import pixel_grid, sample
+from alignment.head.far_side import fill_hidden, hidden_side
+from alignment.head.mesh import Head
 from ftgan.errors import ModelFileError
 from ftgan.models.weights import load_model
 from ftgan.pipeline.locate import Locator
@@ -21,21 +26,26 @@ from recognition.interface import Rectangle, Trained
 FACE = Frame(SIZE_PX, SIZE_PX, 0.6 * PORTRAIT.span)
 
 
-def alignment_maps(keypoints: Tensor, face3d: Face3D, alignment: str) -> tuple[Tensor, Tensor]:
-    """For keypoints (n, 68, 2): where each PORTRAIT pixel lies, and how much of it to take from the other half."""
+class AlignmentMaps(NamedTuple):
+    sampling_grids: Tensor
+    """Where each PORTRAIT pixel lies in the canvas."""
+    hidden: Tensor
+    """How much of it to take from the other half."""
+
+
+def alignment_maps(heads: Sequence[Head], alignment: str) -> AlignmentMaps:
     if alignment == "2d":
-        sources = PORTRAIT.grid(true_box(keypoints))
-        return sources, torch.zeros_like(sources[:, None, ..., 0])
-    fits = [(points, face3d.fit(points)) for points in keypoints]
-    sources = torch.stack([build_mesh(*fit, face3d.front(*fit)).to_front() for fit in fits])
-    return sources, hidden_side(sources, torch.tensor([pose.yaw for _, pose in fits]))
+        grids = PORTRAIT.grid(true_box(torch.stack([head.keypoints for head in heads])))
+        return AlignmentMaps(grids, torch.zeros_like(grids[:, None, ..., 0]))
+    grids = torch.stack([head.mesh().to_front(PORTRAIT) for head in heads])
+    return AlignmentMaps(grids, hidden_side(PORTRAIT, grids, torch.tensor([head.pose.yaw for head in heads])))
 
 
-def aligned_faces(canvases: Tensor, sources: Tensor, hidden: Tensor, boxes: Tensor | None = None) -> Tensor:
+def aligned_faces(canvases: Tensor, maps: AlignmentMaps, boxes: Tensor | None = None) -> Tensor:
     """(n, c, 152, 152). `boxes` (n, 4), in the PORTRAIT, replace its centre box."""
     boxes = PORTRAIT.centre_box().expand(len(canvases), 4) if boxes is None else boxes
-    device = canvases.device
-    return FACE.crop(fill_hidden(sample(canvases, sources.to(device)), hidden.to(device)), boxes.to(device))
+    grids, hidden, boxes = (values.to(canvases.device) for values in (*maps, boxes))
+    return FACE.crop(fill_hidden(sample(canvases, grids), hidden), boxes)
 
 
 class DeepFaceRecognizer(Trained):
@@ -49,13 +59,12 @@ class DeepFaceRecognizer(Trained):
         self.stock_threshold = self.thresholds["stock"]
 
     def detect(self, picture: Image.Image) -> list[Rectangle]:
-        return [tuple(rectangle) for rectangle in self._locator.detector.all(picture).tolist()]
+        return [tuple(found.rectangle.tolist()) for found in self._locator.detector.all(picture)]
 
     def embed(self, picture: Image.Image, face: Rectangle) -> np.ndarray:
-        (found,) = self._locator.locate([picture], torch.tensor([face], dtype=torch.float32))
-        points = CANVAS.from_source(found.keypoints[None], found.window)
-        maps = alignment_maps(points, self._locator.face3d, self._network.architecture.alignment)
-        return self._describe(aligned_faces(found.canvas, *maps))
+        (found,) = self._locator.locate([picture], [Detection(torch.tensor(face, dtype=torch.float32))])
+        maps = alignment_maps([found.head], self._network.architecture.alignment)
+        return self._describe(aligned_faces(found.canvas, maps))
 
     def distances(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return self._network.distances(a, b)

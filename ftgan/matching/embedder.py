@@ -8,8 +8,8 @@ import torch
 from PIL import Image
 from torchvision.ops import box_convert, box_iou
 
-from alignment.geometry.boxes import CANVAS
 from alignment.geometry.canvas import to_picture
+from alignment.geometry.frames import CANVAS
 from ftgan.pipeline.frontalizer import Frontalizer
 from ftgan.pipeline.locate import Located
 from recognition.interface import Recognizer, Rectangle, fingerprint

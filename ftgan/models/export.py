@@ -7,7 +7,6 @@ from pathlib import Path
 
 import torch
 
-from alignment.geometry.boxes import PORTRAIT
 from ftgan.errors import FtganError
 from ftgan.files.writing import replacing
 from ftgan.models.generator import Generator, Views
@@ -22,7 +21,7 @@ def export_generator(out: Path, model: Path | None = None) -> None:
     if not find_spec("onnxscript"):
         raise FtganError("Exporting needs ftgan's extra 'onnx'. Run: pip install onnx onnxscript onnxruntime")
     loaded = load_model(Generator, model)
-    crop, warp, hidden = (torch.zeros(2, channels, PORTRAIT.height_px, PORTRAIT.width_px) for channels in (3, 3, 1))
+    crop, warp, hidden = (torch.zeros(2, channels, *loaded.network.frame.size) for channels in (3, 3, 1))
     faces = torch.export.Dim("faces")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):

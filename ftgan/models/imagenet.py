@@ -4,7 +4,7 @@ from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
-from alignment.keypoints.hourglass import ResNetTrunk
+from alignment.keypoints.resnet import ResNetTrunk
 from ftgan.errors import FtganError, ModelFileError
 from ftgan.models.downloads import model_folder
 

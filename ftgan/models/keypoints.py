@@ -4,7 +4,7 @@ from pathlib import Path
 
 import torch
 
-from alignment.geometry import layouts as keypoints
+from alignment.geometry import layouts
 from alignment.keypoints.network import KeypointNetwork
 from ftgan.errors import FtganError, ModelFileError
 from ftgan.models.downloads import FAN_WEIGHTS
@@ -18,7 +18,7 @@ def load_keypoints(name: str | Path | None) -> Model[KeypointNetwork]:
 
 def load_68_points(name: str | Path | None) -> Model[KeypointNetwork]:
     model = load_keypoints(name)
-    if (count := model.network.count) != keypoints.COUNT:
+    if (count := model.network.count) != layouts.COUNT:
         raise ModelFileError(f"The 3D fit needs 68 keypoints in iBUG order, and {name} gives {count}.")
     return model
 

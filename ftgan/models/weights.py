@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from alignment.detection.aligner import AlignerArchitecture, BoxAligner
 from alignment.geometry import boxes
+from alignment.geometry.frames import PORTRAIT
 from alignment.head.face3d import Face3D, Face3DArchitecture
 from alignment.keypoints.hourglass import Hourglass
 from alignment.keypoints.network import KeypointArchitecture, KeypointNetwork
@@ -22,7 +23,7 @@ from alignment.keypoints.regressors import Regressor
 from ftgan.errors import FtganError, ModelFileError
 from ftgan.files.writing import replacing
 from ftgan.models.generator import Generator, GeneratorArchitecture
-from ftgan.runtime.settings import override
+from ftgan.runtime.settings import with_values
 from recognition.deepface import DeepFace, DeepFaceArchitecture
 
 # Of each kind of file, so that a change to one leaves the others readable by earlier releases.
@@ -40,7 +41,7 @@ def build_keypoint_network(architecture: KeypointArchitecture) -> KeypointNetwor
 
 
 # For each network: its kind, as `ftgan train` names it, its default architecture, and what builds it from one.
-_KINDS: dict[type[nn.Module], tuple[str, Any, Callable[[Any], Any]]] = {
+_KINDS: dict[type[nn.Module], tuple[str, Any, Callable[..., Any]]] = {
     BoxAligner: ("aligner", AlignerArchitecture(), BoxAligner),
     KeypointNetwork: ("keypoints", KeypointArchitecture(), build_keypoint_network),
     Face3D: ("face3d", Face3DArchitecture(), Face3D),
@@ -50,7 +51,6 @@ _KINDS: dict[type[nn.Module], tuple[str, Any, Callable[[Any], Any]]] = {
 _GEOMETRY = {
     "box_width_in_eye_mouth": boxes.WIDTH_IN_EYE_MOUTH,
     "box_centre_below_eyes": boxes.CENTRE_BELOW_EYES,
-    "portrait": asdict(boxes.PORTRAIT),
 }
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -98,10 +98,11 @@ def save_model(path: Path, network: nn.Module, people: Iterable[str], credit: st
     # Convolution kernels are nearly all of the size, and lose nothing that matters at half precision.
     tensors = {name: value.half() if value.ndim == 4 else value for name, value in network.state_dict().items()}
     architecture: Any = network.architecture
+    frame = network.frame if isinstance(network, Generator) else PORTRAIT
     metadata = {
         "kind": next(kind for base, (kind, *_) in _KINDS.items() if isinstance(network, base)),
         "architecture": json.dumps(asdict(architecture)),
-        "geometry": json.dumps(_GEOMETRY),
+        "geometry": json.dumps(_GEOMETRY | {"portrait": asdict(frame)}),
         "people": json.dumps(sorted(people)),
         "credit": credit,
         **notes,
@@ -126,10 +127,13 @@ def load_model(network_type: type[Network], path: Path | None = None) -> Model[N
     try:
         if weights_digest(tensors, metadata["architecture"]) != metadata["digest"]:
             raise ValueError("its weights fail their checksum")
-        if json.loads(metadata["geometry"]) != _GEOMETRY:
+        geometry = json.loads(metadata["geometry"])
+        frame = with_values(PORTRAIT, geometry.pop("portrait"))
+        if geometry != _GEOMETRY:
             raise ValueError("its crop geometry is unknown")
+        architecture = with_values(default, json.loads(metadata["architecture"]))
         with torch.random.fork_rng(devices=[]):
-            network = build(override(default, json.loads(metadata["architecture"])))
+            network = build(architecture, frame) if network_type is Generator else build(architecture)
         network.load_state_dict(tensors)
         people = frozenset(json.loads(metadata["people"]))
     except (KeyError, ValueError, RuntimeError, FtganError) as error:

@@ -1,38 +1,44 @@
-"""Filling frozen dataclasses from TOML or JSON values."""
+"""Filling frozen dataclasses from TOML or JSON values. Their annotations say what pydantic allows."""
 
-import dataclasses
 import difflib
-import math
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from dataclasses import asdict
+from functools import reduce
+from operator import getitem
+from typing import Annotated, Any, TypeVar
+
+from pydantic import Field, TypeAdapter, ValidationError
+from pydantic_core import ErrorDetails, to_json
 
 from ftgan.errors import FtganError
 
 T = TypeVar("T")
 
-
-def override(settings: T, values: Mapping[str, Any]) -> T:
-    """A copy of a dataclass with `values` put in. An unknown key or a value of the wrong type is an error."""
-    current = vars(settings)
-    changes = {}
-    for key, value in values.items():
-        if key not in current:
-            close = difflib.get_close_matches(key, current, 1)
-            hint = f"Did you mean '{close[0]}'?" if close else f"The settings are: {', '.join(current)}."
-            raise FtganError(f"Unknown setting '{key}'. {hint}")
-        kind = type(current[key])
-        if dataclasses.is_dataclass(kind) and isinstance(value, Mapping):
-            changes[key] = override(current[key], value)
-        elif type(value) is not kind and (kind, type(value)) != (float, int):
-            expected = "a table" if dataclasses.is_dataclass(kind) else f"of type {kind.__name__}"
-            raise FtganError(f"Setting '{key}' must be {expected}, not {value!r}.")
-        elif kind in (int, float) and not 0 <= value < math.inf:
-            raise FtganError(f"Setting '{key}' must be zero or more, not {value!r}.")
-        else:
-            changes[key] = kind(value)
-    return dataclasses.replace(settings, **changes)  # type: ignore[type-var]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Share = Annotated[float, Field(ge=0, le=1)]
+UnderOne = Annotated[float, Field(ge=0, lt=1)]
 
 
-def check_choice(key: str, value: str, choices: Sequence[str]) -> None:
-    if value not in choices:
-        raise FtganError(f"Setting '{key}' must be one of {', '.join(choices)}, not {value!r}.")
+def with_values(settings: T, values: Mapping[str, Any]) -> T:
+    """A copy of a dataclass with `values` put in. An unknown key, or a wrong type or range, is an error."""
+    current = asdict(settings)  # type: ignore[call-overload]
+    try:
+        return TypeAdapter(type(settings)).validate_json(to_json(_merged(current, values)), strict=True, extra="forbid")
+    except ValidationError as error:
+        raise FtganError(_explain(error.errors()[0], current)) from None
+
+
+def _merged(current: Any, new: Any) -> Any:
+    if isinstance(current, Mapping) and isinstance(new, Mapping):
+        return {**current, **{key: _merged(current.get(key), value) for key, value in new.items()}}
+    return new
+
+
+def _explain(error: ErrorDetails, current: Mapping[str, Any]) -> str:
+    *tables, key = map(str, error["loc"])
+    if error["type"] != "unexpected_keyword_argument":
+        return f"Setting '{'.'.join([*tables, key])}' {error['msg'].removeprefix('Input ')}, not {error['input']!r}."
+    known = reduce(getitem, tables, current)
+    close = difflib.get_close_matches(key, known, 1)
+    hint = f"Did you mean '{close[0]}'?" if close else f"The settings are: {', '.join(known)}."
+    return f"Unknown setting '{key}'. {hint}"

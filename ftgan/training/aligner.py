@@ -1,23 +1,25 @@
 """Training the box aligner: misalign true boxes at random, and learn by how much."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
+from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from alignment.detection.aligner import AlignerArchitecture, BoxAligner, Misalignment
+from alignment.detection.aligner import AlignerArchitecture, BoxAligner, Misalignment, Stage
 from alignment.geometry.boxes import corner_error, move, shrink_boxes, true_box
 from ftgan.data.layouts import spread
-from ftgan.training.engine.sampling import SingleViews
-from ftgan.training.engine.task import Batch, Data, Objective, Settings, Task
+from ftgan.training.engine.sampling import LoadedViews, SingleViews
+from ftgan.training.engine.task import Data, Objective, Scored, Settings, Task
 from ftgan.training.faces.augment import roughen, uniform
 
 
 @dataclass(frozen=True)
 class AlignerSettings(Settings):
     network: AlignerArchitecture = field(default_factory=AlignerArchitecture)
-    crops_per_photo: int = 4
+    crops_per_photo: PositiveInt = 4
     squared_error: bool = False
     """The paper's loss. The absolute error is less swayed by wrong labels."""
 
@@ -38,18 +40,29 @@ PRESETS = {
 }
 
 
+class Misaligned(NamedTuple):
+    retinas: Tensor
+    offsets: Tensor
+    """(n, 4), as shares of the stage's limits."""
+
+
+class StageBatches(NamedTuple):
+    coarse: Misaligned
+    fine: Misaligned
+
+
 class _Misalignments(Objective):
     def __init__(self, aligner: BoxAligner, squared_error: bool) -> None:
         super().__init__()
         self.aligner = aligner
         self.loss = F.mse_loss if squared_error else F.l1_loss
 
-    def forward(self, batch: Batch, step: int) -> dict[str, Tensor]:
-        stages = self.aligner.named_children()
-        return {name: self.loss(stage(batch[name]), batch[f"{name}_offset"]) for name, stage in stages}
+    def forward(self, batch: StageBatches, step: int) -> Scored:
+        stages = zip(self.aligner.named_children(), batch, strict=True)
+        return Scored({name: self.loss(stage(own.retinas), own.offsets) for (name, stage), own in stages})
 
 
-class AlignerTask(Task):
+class AlignerTask(Task[LoadedViews, StageBatches]):
     network: BoxAligner
 
     def __init__(self, settings: AlignerSettings, data: Data, start: BoxAligner | None) -> None:
@@ -60,22 +73,23 @@ class AlignerTask(Task):
         self.compilable = list(self.network.children())
         self.load, self.steps = SingleViews(settings, data), settings.length(len(data.train), data.processes)
 
-    def augment(self, loaded: Batch) -> Batch:
+    def augment(self, loaded: LoadedViews) -> StageBatches:
         repeats = self.settings.crops_per_photo
-        small = F.avg_pool2d(loaded["canvases"] / 255, BoxAligner.CANVAS_SHRINK).repeat(repeats, 1, 1, 1)
-        boxes = shrink_boxes(true_box(loaded["keypoints"]), BoxAligner.CANVAS_SHRINK).repeat(repeats, 1)
-        batch: Batch = {}
-        for name, stage in (("coarse", self.network.coarse), ("fine", self.network.fine)):
+        small = F.avg_pool2d(loaded.crops.canvases / 255, BoxAligner.CANVAS_SHRINK).repeat(repeats, 1, 1, 1)
+        boxes = shrink_boxes(true_box(loaded.crops.placement), BoxAligner.CANVAS_SHRINK).repeat(repeats, 1)
+
+        def misaligned(stage: Stage) -> Misaligned:
             offsets = uniform(-1, 1, len(boxes), 4)
             retinas = self.network.frame.crop(small, move(boxes, offsets * stage.limits))
-            batch |= {name: roughen(retinas, 1.6), f"{name}_offset": offsets}
-        return batch
+            return Misaligned(roughen(retinas, 1.6), offsets)
+
+        return StageBatches(misaligned(self.network.coarse), misaligned(self.network.fine))
 
     def validate(self, network: nn.Module) -> tuple[float, Tensor]:
         """Mean corner error, starting from the coarse network's range of misalignment."""
         data = self.data
         crops = data.store.load(data.store.rows(spread(data.val or data.train, self.settings.validation_photos)))
-        pictures, true = crops.canvases[:, :3].to(data.device) / 255, true_box(crops.keypoints).to(data.device)
+        pictures, true = crops.canvases[:, :3].to(data.device) / 255, true_box(crops.placement).to(data.device)
         start = move(true, uniform(-1, 1, len(true), 4).to(data.device) * self.network.coarse.limits)
         found = network(F.avg_pool2d(pictures, BoxAligner.CANVAS_SHRINK), start)
         samples = torch.stack([self.network.frame.crop(pictures, boxes) for boxes in (start, found)], 1)

@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,18 +12,21 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from alignment.detection.aligner import Misalignment
-from alignment.geometry.boxes import PORTRAIT, move
+from alignment.geometry.boxes import move
+from alignment.geometry.frames import PORTRAIT
 from alignment.head.face3d import Face3D
+from alignment.head.mesh import Head
 from ftgan.data.layouts import Photo, spread
 from ftgan.errors import FtganError
-from ftgan.matching.deepface import aligned_faces, alignment_maps
+from ftgan.matching.deepface import AlignmentMaps, aligned_faces, alignment_maps
 from ftgan.models.weights import load_model
-from ftgan.runtime.settings import check_choice
+from ftgan.runtime.settings import UnderOne
 from ftgan.training.deepface_head import Described, fit_head, fit_thresholds
 from ftgan.training.engine.sampling import SingleViews
-from ftgan.training.engine.task import Batch, Data, Objective, Settings, Task
+from ftgan.training.engine.task import Data, Objective, Scored, Settings, Task
 from ftgan.training.faces.augment import degrade, recolour, relight, uniform
-from recognition.deepface import COMPARISONS, Classifier, DeepFace, DeepFaceArchitecture
+from ftgan.training.faces.crops import Crops
+from recognition.deepface import Classifier, DeepFace, DeepFaceArchitecture
 from recognition.thresholds import FEWEST_PEOPLE
 
 log = logging.getLogger(__name__)
@@ -34,17 +38,11 @@ _JITTER = Misalignment(0.03, 0.05, 3)
 @dataclass(frozen=True)
 class DeepFaceSettings(Settings):
     network: DeepFaceArchitecture = field(default_factory=DeepFaceArchitecture)
-    dropout: float = 0.5
+    dropout: UnderOne = 0.5
 
     def __post_init__(self) -> None:
-        super().__post_init__()
-        network = self.network
-        check_choice("alignment", network.alignment, ("3d", "2d"))
-        check_choice("comparison", network.comparison, COMPARISONS)
-        if min(network.first_channels, network.channels, network.descriptor) < 1:
-            raise FtganError("Every layer's size must be at least 1.")
-        if network.pca > network.descriptor or self.dropout >= 1:
-            raise FtganError("Setting 'pca' must be at most 'descriptor', and 'dropout' under 1.")
+        if self.network.pca > self.network.descriptor:
+            raise FtganError("Setting 'pca' must be at most 'descriptor'.")
 
 
 _NARROW = DeepFaceSettings(
@@ -76,20 +74,30 @@ PRESETS = {
 }
 
 
+class LoadedFaces(NamedTuple):
+    canvases: Tensor
+    maps: AlignmentMaps
+    classes: Tensor
+    """(n,): each person's number."""
+
+
+class NamedFaces(NamedTuple):
+    faces: Tensor
+    classes: Tensor
+
+
 class _Faces:
     def __init__(self, settings: DeepFaceSettings, data: Data) -> None:
         self._views, self._alignment = SingleViews(settings, data), settings.network.alignment
         self._face3d = load_model(Face3D).network
         self.people, self._classes = np.unique([photo.person for photo in data.train], return_inverse=True)
 
-    def __call__(self, step: int) -> Batch:
-        loaded = self._views(step)
-        classes = torch.from_numpy(self._classes[loaded["photos"].numpy()])
-        return self.with_maps(loaded["canvases"], loaded["keypoints"]) | {"person": classes}
+    def __call__(self, step: int) -> LoadedFaces:
+        crops, photos = self._views(step)
+        return LoadedFaces(crops.canvases[:, :3], self.maps(crops), torch.from_numpy(self._classes[photos.numpy()]))
 
-    def with_maps(self, canvases: Tensor, keypoints: Tensor) -> Batch:
-        sources, hidden = alignment_maps(keypoints, self._face3d, self._alignment)
-        return {"canvases": canvases[:, :3], "sources": sources, "hidden": hidden}
+    def maps(self, crops: Crops) -> AlignmentMaps:
+        return alignment_maps([Head.fit(self._face3d, points) for points in crops.placement], self._alignment)
 
 
 class _WhoIsIt(Objective):
@@ -97,11 +105,11 @@ class _WhoIsIt(Objective):
         super().__init__()
         self.classifier = classifier
 
-    def forward(self, batch: Batch, step: int) -> dict[str, Tensor]:
-        return {"person": F.cross_entropy(self.classifier(batch["faces"]).float(), batch["person"])}
+    def forward(self, batch: NamedFaces, step: int) -> Scored:
+        return Scored({"person": F.cross_entropy(self.classifier(batch.faces).float(), batch.classes)})
 
 
-class DeepFaceTask(Task):
+class DeepFaceTask(Task[LoadedFaces, NamedFaces]):
     network: DeepFace
     load: _Faces
 
@@ -120,11 +128,11 @@ class DeepFaceTask(Task):
         self.objectives = [_WhoIsIt(Classifier(self.network, len(self.load.people), settings.dropout))]
         self.compilable = [self.network]
 
-    def augment(self, loaded: Batch) -> Batch:
-        count = len(loaded["person"])
+    def augment(self, loaded: LoadedFaces) -> NamedFaces:
+        count = len(loaded.classes)
         boxes = move(PORTRAIT.centre_box().expand(count, 4), uniform(-1, 1, count, 4) * _JITTER.limits())
-        faces = aligned_faces(loaded["canvases"] / 255, loaded["sources"], loaded["hidden"], boxes)
-        return {"faces": degrade(recolour(relight(faces, 0.4), 0.5), 0.2, 3), "person": loaded["person"]}
+        faces = aligned_faces(loaded.canvases / 255, loaded.maps, boxes)
+        return NamedFaces(degrade(recolour(relight(faces, 0.4), 0.5), 0.2, 3), loaded.classes)
 
     def validate(self, network: nn.Module) -> tuple[float, Tensor]:
         """How often a pair of strangers is nearer than a pair of one person: 1 − the area under the ROC curve."""
@@ -132,8 +140,8 @@ class DeepFaceTask(Task):
         described, samples = self._describe(network, photos)
         same, strangers = described.pairs()
         directions = F.normalize(described.activations, dim=1)
-        apart = torch.cdist(directions, directions).cpu()
-        nearer = torch.searchsorted(apart[strangers].sort().values, apart[same], right=True)
+        distances = torch.cdist(directions, directions).cpu()
+        nearer = torch.searchsorted(distances[strangers].sort().values, distances[same], right=True)
         return float(nearer.float().mean() / strangers.sum()), samples
 
     def finish(self, network: nn.Module) -> dict[str, str]:
@@ -150,10 +158,9 @@ class DeepFaceTask(Task):
         store, face3d, activations, yaws, samples = self.data.store, load_model(Face3D).network, [], [], []
         for rows in np.array_split(store.rows(photos), -(-len(photos) // 16)):
             crops = store.load(rows)
-            loaded = self.load.with_maps(crops.canvases.to(self.data.device), crops.keypoints)
-            faces = aligned_faces(loaded["canvases"] / 255, loaded["sources"], loaded["hidden"])
+            faces = aligned_faces(crops.canvases[:, :3].to(self.data.device) / 255, self.load.maps(crops))
             activations.append(network(faces))
-            yaws += [face3d.fit(points).yaw for points in crops.keypoints]
+            yaws += [face3d.fit(points).yaw for points in crops.placement]
             samples.append(faces[:2].clone())
         return Described(photos, np.array(yaws), torch.cat(activations)), torch.cat(samples[:24])
 

@@ -6,20 +6,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
+from pydantic import PositiveInt
 from torch import Tensor
 
 from alignment.head.face3d import Face3D, Face3DArchitecture
 from alignment.head.reconstruction import fit_fronts, reconstruct
 from ftgan.data.layouts import Photo
 from ftgan.errors import FtganError
+from ftgan.runtime.settings import Amount
 
 
 @dataclass(frozen=True)
 class Face3DSettings:
     network: Face3DArchitecture = field(default_factory=Face3DArchitecture)
-    steps: int = 8
+    steps: PositiveInt = 8
     """Rounds of fitting the cameras, then the shapes."""
-    ridge: float = 0.04
+    ridge: Amount = 0.04
     """More keeps predicted frontal shapes nearer the average."""
 
 

@@ -1,13 +1,15 @@
 """Training a keypoint network on labelled photos."""
 
 from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from alignment.detection.aligner import Misalignment
-from alignment.geometry import layouts as keypoints
-from alignment.geometry.boxes import move, pixel_grid, sample, true_box
+from alignment.geometry import layouts
+from alignment.geometry.boxes import move, true_box
+from alignment.geometry.maps import pixel_grid, sample
 from alignment.keypoints.hourglass import HEATMAP_STRIDE, Hourglass, heatmap_centres, soft_argmax
 from alignment.keypoints.network import KeypointArchitecture, KeypointNetwork
 from alignment.keypoints.regressors import DESIGNS
@@ -15,9 +17,9 @@ from ftgan.data.layouts import spread
 from ftgan.errors import FtganError
 from ftgan.models.imagenet import load_imagenet
 from ftgan.models.weights import build_keypoint_network
-from ftgan.runtime.settings import check_choice
-from ftgan.training.engine.sampling import SingleViews
-from ftgan.training.engine.task import Batch, Data, Objective, Settings, Task
+from ftgan.runtime.settings import UnderOne
+from ftgan.training.engine.sampling import LoadedViews, SingleViews
+from ftgan.training.engine.task import Data, Objective, Scored, Settings, Task
 from ftgan.training.faces.augment import recolour, roughen, uniform
 
 
@@ -27,23 +29,20 @@ class KeypointSettings(Settings):
     imagenet: bool = True
     """Start the hourglass's encoder from ImageNet's weights, and leave its stem and first layer as they are."""
     jitter: Misalignment = field(default_factory=lambda: Misalignment(0.07, 0.13, 16))
-    stretch: float = 0.12
+    stretch: UnderOne = 0.12
     """Faces are made up to this much wider or narrower."""
-    augment: str = "all"
+    augment: Literal["none", "colour", "all"] = "all"
     """Besides jitter and stretch: none, colour, or all (also mirrors, backgrounds, occlusion, light and blur)."""
     nose_only: bool = False
     """Learn only the labels' nose tip."""
 
     def __post_init__(self) -> None:
-        super().__post_init__()
-        check_choice("design", self.network.design, ("hourglass", *DESIGNS))
-        check_choice("augment", self.augment, ("none", "colour", "all"))
         if self.network.design in DESIGNS and self.network.size_px < 96:
             raise FtganError(f"Setting 'size_px' must be at least 96 for the {self.network.design} design.")
 
     def for_labels(self, count: int) -> "KeypointSettings":
         """The same, with as many outputs as the labels have points."""
-        if self.nose_only and count not in keypoints.NOSE_TIP:
+        if self.nose_only and layouts.Layout.with_count(count).nose is None:
             raise FtganError(f"Which of these {count} points is the nose tip? Give a table with that point alone.")
         return replace(self, network=replace(self.network, points=1 if self.nose_only else count))
 
@@ -80,19 +79,28 @@ PRESETS = {
 }
 
 
+class LabelledCrops(NamedTuple):
+    crops: Tensor
+    """In the network's frame."""
+    labels: Tensor
+    """(n, k, 2), in their pixels."""
+
+
 class _Heatmaps(Objective):
     def __init__(self, hourglass: Hourglass) -> None:
         super().__init__()
         self.hourglass = hourglass
 
-    def forward(self, batch: Batch, step: int) -> dict[str, Tensor]:
-        logits, true = self.hourglass(batch["crops"]).float().contiguous(), batch["keypoints"]
+    def forward(self, batch: LabelledCrops, step: int) -> Scored:
+        logits, true = self.hourglass(batch.crops).float().contiguous(), batch.labels
         distances = torch.cdist(true, heatmap_centres(logits)[None]) / HEATMAP_STRIDE
         target = (-(distances**2) / (2 * 0.7**2)).clamp(min=-50).softmax(-1)
-        return {
-            "heatmap": -(target * logits.flatten(2).log_softmax(-1)).sum(-1).mean(),
-            "distance": 2 * (soft_argmax(logits) - true).norm(dim=-1).mean() / HEATMAP_STRIDE,
-        }
+        return Scored(
+            {
+                "heatmap": -(target * logits.flatten(2).log_softmax(-1)).sum(-1).mean(),
+                "distance": 2 * (soft_argmax(logits) - true).norm(dim=-1).mean() / HEATMAP_STRIDE,
+            }
+        )
 
 
 class _Coordinates(Objective):
@@ -100,12 +108,12 @@ class _Coordinates(Objective):
         super().__init__()
         self.network = network
 
-    def forward(self, batch: Batch, step: int) -> dict[str, Tensor]:
-        errors = (self.network(batch["crops"]) - batch["keypoints"]) / (self.network.frame.height_px / 4)
-        return {"squared": errors.square().mean()}
+    def forward(self, batch: LabelledCrops, step: int) -> Scored:
+        errors = (self.network(batch.crops) - batch.labels) / (self.network.frame.height_px / 4)
+        return Scored({"squared": errors.square().mean()})
 
 
-class KeypointTask(Task):
+class KeypointTask(Task[LoadedViews, LabelledCrops]):
     network: KeypointNetwork
 
     def __init__(self, settings: KeypointSettings, data: Data, start: KeypointNetwork | None) -> None:
@@ -119,21 +127,21 @@ class KeypointTask(Task):
                 part.requires_grad_(False)
         self.objectives = [_Heatmaps(network) if isinstance(network, Hourglass) else _Coordinates(network)]
         self.compilable = [network]
+        self._layout = layouts.Layout.with_count(len(data.store.points(data.store.rows(data.train[:1])[0]).labels))
         # Which point takes which one's place in a mirror is only known for iBUG's 68.
-        ibug = len(data.store.keypoints(data.store.rows(data.train[:1])[0])) == keypoints.COUNT
-        self.load = SingleViews(settings, data, mirror=ibug and settings.augment == "all")
+        self.load = SingleViews(settings, data, mirror=self._layout == layouts.IBUG and settings.augment == "all")
         self.steps = settings.length(len(data.train), data.processes)
 
-    def augment(self, loaded: Batch) -> Batch:
-        settings, frame, size = self.settings, self.network.frame, len(loaded["keypoints"])
-        boxes = move(true_box(loaded["keypoints"]), uniform(-1, 1, size, 4) * settings.jitter.limits())
+    def augment(self, loaded: LoadedViews) -> LabelledCrops:
+        settings, frame, size = self.settings, self.network.frame, len(loaded.crops.placement)
+        boxes = move(true_box(loaded.crops.placement), uniform(-1, 1, size, 4) * settings.jitter.limits())
         stretch = torch.stack([1 + uniform(-1, 1, size, 1) * settings.stretch, torch.ones(size, 1)], -1)
         centre = frame.centre_box()[0, :2]
         grid = (pixel_grid(frame.width_px, frame.height_px).view(1, -1, 2) - centre) / stretch + centre
-        pictures = sample(loaded["canvases"] / 255, frame.to_source(grid, boxes).view(size, frame.height_px, -1, 2))
-        points = (frame.from_source(self._wanted(loaded["keypoints"]), boxes) - centre) * stretch + centre
+        pictures = sample(loaded.crops.canvases / 255, frame.to_source(grid, boxes).view(size, frame.height_px, -1, 2))
+        points = (frame.from_source(self._wanted(loaded.crops.labels), boxes) - centre) * stretch + centre
         crops = roughen(pictures, 3.5) if settings.augment == "all" else pictures[:, :3]
-        return {"crops": recolour(crops, 1) if settings.augment == "colour" else crops, "keypoints": points}
+        return LabelledCrops(recolour(crops, 1) if settings.augment == "colour" else crops, points)
 
     def validate(self, network: nn.Module) -> tuple[float, Tensor]:
         """Mean error as a share of face size, from the true boxes."""
@@ -142,16 +150,16 @@ class KeypointTask(Task):
         errors, samples = [], []
         for row in data.store.rows(spread(data.val or data.train, self.settings.validation_photos)):
             crops = data.store.load([row])
-            box = true_box(crops.keypoints)
-            picture, true = frame.crop(crops.canvases[:, :3] / 255, box), frame.from_source(crops.keypoints, box)
+            box = true_box(crops.placement)
+            picture, true = frame.crop(crops.canvases[:, :3] / 255, box), frame.from_source(crops.labels, box)
             found = network.read(picture.to(data.device)).cpu()
-            errors.append((found - self._wanted(true)).norm(dim=-1).mean(1) / keypoints.face_size(true))
+            size = layouts.face_size(frame.from_source(crops.placement, box))
+            errors.append((found - self._wanted(true)).norm(dim=-1).mean(1) / size)
             x, y = found[0].nan_to_num().round().long().T
             x, y = x.clamp(0, frame.width_px - 1), y.clamp(0, frame.height_px - 1)
             picture[0, :, y, x] = torch.tensor([[0.0], [1.0], [0.0]])
             samples.append(picture)
         return float(torch.cat(errors).mean()), torch.cat(samples[:: -(-len(samples) // 48)])
 
-    def _wanted(self, stored: Tensor) -> Tensor:
-        labels = stored[:, keypoints.COUNT :] if stored.shape[1] > keypoints.COUNT else stored
-        return labels[:, [keypoints.NOSE_TIP[labels.shape[1]]]] if self.settings.nose_only else labels
+    def _wanted(self, labels: Tensor) -> Tensor:
+        return labels[:, self._layout.nose, None] if self.settings.nose_only else labels

@@ -22,12 +22,12 @@ from ftgan.errors import FtganError
 from ftgan.files.writing import sole_writer
 from ftgan.models.generator import Generator
 from ftgan.models.weights import load_model, save_model
-from ftgan.runtime.settings import override
+from ftgan.runtime.settings import with_values
 from ftgan.runtime.terminal import be_quiet, counted
 from ftgan.training import aligner, deepface, face3d, keypoints
 from ftgan.training.engine.devices import default_workers, make_accelerator
 from ftgan.training.engine.loop import run_loop
-from ftgan.training.engine.record import MODEL, as_begun, began_with, check_record, photos_digest, save_record
+from ftgan.training.engine.record import MODEL, began_with, check_record, photos_digest, recorded_settings, save_record
 from ftgan.training.engine.task import Data, Settings, Task
 from ftgan.training.engine.trainer import Trainer
 from ftgan.training.faces.crops import CropStore
@@ -67,12 +67,13 @@ class Job:
     init: Path | None = None
     checkpoint_every: int = 100
     workers: int | None = None
+    preset: str = "default"
 
 
 def choose_settings(
-    kind: str, preset: str, config: Path | None = None, steps: int | None = None
+    kind: str, preset: str, config: Path | None = None, steps: int | None = None, run: Path | None = None
 ) -> Settings | face3d.Face3DSettings:
-    """A preset, with a TOML file's values and then `steps` put over it."""
+    """A preset, as it was when any `run` began, with a TOML file's values and then `steps` put over it."""
     presets = _PRESETS[kind]
     if preset not in presets:
         raise FtganError(f"There is no {kind} preset '{preset}'. Choose from: {', '.join(presets)}.")
@@ -86,7 +87,8 @@ def choose_settings(
         values = {"epochs": 0} | values
     if kind == "face3d" and "steps" in values:
         raise FtganError("The 3D face is solved directly, so it has no steps.")
-    return override(presets[preset], values)
+    begun = recorded_settings(run, kind, preset, type(presets[preset])) if run else None
+    return with_values(begun or presets[preset], values)
 
 
 def train(job: Job, settings: Settings | face3d.Face3DSettings) -> None:
@@ -94,7 +96,6 @@ def train(job: Job, settings: Settings | face3d.Face3DSettings) -> None:
     if isinstance(settings, face3d.Face3DSettings):
         return _solve_face3d(job, settings)
     network_type, task_type = _TASKS[job.kind]
-    settings = as_begun(job.run, job.kind, settings)
     start = load_model(network_type, job.init) if job.init else None
     accelerator = make_accelerator(settings)
     writes = accelerator.is_main_process
@@ -103,8 +104,8 @@ def train(job: Job, settings: Settings | face3d.Face3DSettings) -> None:
     known = start.people if start else frozenset()
     settings, chosen, labeller = _choose(job, settings, known, accelerator.device)
     first = _starting_network(job, start.network, vars(settings)["network"]) if start else None
-    record = {"kind": job.kind, "init": start and start.digest, "processes": accelerator.num_processes}
-    record |= asdict(settings)
+    record = {"kind": job.kind, "preset": job.preset, "init": start and start.digest}
+    record |= {"processes": accelerator.num_processes, **asdict(settings)}
     with ExitStack() as stack:
         with accelerator.main_process_first():
             if writes:
@@ -160,7 +161,7 @@ def _starting_network(job: Job, network: Any, wanted: Any) -> nn.Module:
             "Give the --preset and --config that it was trained with."
         )
     with torch.random.fork_rng(devices=[]):
-        first = type(network)(wanted)
+        first = Generator(wanted, network.frame) if isinstance(network, Generator) else type(network)(wanted)
     first.load_state_dict(network.state_dict())
     return first
 
@@ -170,16 +171,18 @@ def prepare(
 ) -> Data:
     """The chosen photos that have a usable face. Only the first process writes to the store.
 
-    If the stored photos have the run's `digest`, the others are not tried again: a newer detector might find them.
+    If the stored photos have the run's `digest`, they stay as they are, whatever newer models would make of them.
     """
     splits = [labeller.covered(photos) for photos in (chosen.train, chosen.val)]
 
-    def stored() -> list[list[Photo]]:
-        return [with_yaws([photo for photo in split if store.holds(photo, labeller)], store) for split in splits]
+    def stored(by: Labeller | None) -> list[list[Photo]]:
+        return [with_yaws([photo for photo in split if store.holds(photo, by)], store) for split in splits]
 
-    if accelerator.is_main_process and (digest is None or digest != photos_digest(labeller, *stored())):
-        store.prepare([*splits[0], *splits[1]], labeller)
-    train, val = stored()
+    train, val = stored(None) if digest else ([], [])
+    if digest != photos_digest(labeller, train, val):
+        if accelerator.is_main_process:
+            store.prepare([*splits[0], *splits[1]], labeller)
+        train, val = stored(labeller)
     if not train:
         raise FtganError("None of the training photos can be used.")
     if chosen.unpaired:
@@ -197,8 +200,9 @@ def _solve_face3d(job: Job, settings: face3d.Face3DSettings) -> None:
     photos, labels = _read_68_points(job)
     labelled = FileLabels(labels, torch.device("cpu"))
     photos = labelled.covered(select_photos(job.data, job.people, job.protocol, 0, photos=photos).train)
+    record = {"kind": job.kind, "preset": job.preset, **asdict(settings)}
     with sole_writer(job.run):
-        save_record(job.run, {"kind": job.kind, **asdict(settings), "photos": photos_digest(labelled, photos)})
+        save_record(job.run, record | {"photos": photos_digest(labelled, photos)})
         _save(job.run / MODEL, face3d.fit_face3d(settings, photos, labelled.keypoints), _names(photos))
     print(f"The model is {job.run / MODEL}")
 

@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from alignment.detection.aligner import AlignerArchitecture, BoxAligner, PaperNetwork
-from alignment.geometry import boxes
-from alignment.geometry import layouts as keypoints
-from alignment.geometry.boxes import CANVAS, PORTRAIT, pixel_grid, sample
+from alignment.geometry import boxes, layouts
 from alignment.geometry.canvas import cut_canvas, to_tensor
+from alignment.geometry.frames import CANVAS, PORTRAIT
+from alignment.geometry.maps import pixel_grid, sample
 from alignment.head.face3d import Face3D, Face3DArchitecture
-from alignment.head.far_side import complete
-from alignment.head.mesh import build_mesh, fill_hidden, hidden_side
+from alignment.head.far_side import Turn, fill_hidden, hidden_side
+from alignment.head.mesh import Head
 from alignment.head.reconstruction import reconstruct
 from alignment.keypoints.hourglass import soft_argmax
 from ftgan.models.weights import load_model
@@ -57,8 +57,8 @@ def test_corner_error_of_a_shift_is_the_shift(box, shift):
 def test_the_true_box_fixes_the_eyes_and_the_mouth(face3d, yaw, roll):
     points = view(face3d.mean, yaw, roll)[None]
     inside = PORTRAIT.from_source(points, boxes.true_box(points))[0]
-    assert inside[keypoints.EYES].mean(0).tolist() == pytest.approx([79.5, 61.9], abs=0.01)
-    assert inside[keypoints.MOUTH].mean(0).tolist() == pytest.approx([79.5, 105.9], abs=0.01)
+    assert inside[layouts.EYES].mean(0).tolist() == pytest.approx([79.5, 61.9], abs=0.01)
+    assert inside[layouts.MOUTH].mean(0).tolist() == pytest.approx([79.5, 105.9], abs=0.01)
 
 
 @given(yaw=st.floats(-90, 90), roll=st.floats(-40, 40), scale=st.floats(10, 500))
@@ -70,20 +70,20 @@ def test_the_camera_gives_yaw_and_roll(face3d, yaw, roll, scale):
 
 def test_positive_yaw_looks_to_the_left(face3d):
     points = view(face3d.mean, 50)
-    assert points[30, 0] < points[keypoints.JAW, 0].mean()
+    assert points[30, 0] < points[layouts.JAW, 0].mean()
 
 
 def test_mirroring_keypoints_gives_the_opposite_view(face3d):
-    assert torch.allclose(keypoints.mirror(view(face3d.mean, 40), 321), view(face3d.mean, -40), atol=1e-3)
+    assert torch.allclose(layouts.mirror(view(face3d.mean, 40), 321), view(face3d.mean, -40), atol=1e-3)
 
 
 @given(yaw=st.floats(-35, 35), roll=st.floats(-30, 30))
 def test_a_warp_with_true_keypoints_brings_them_to_the_template(face3d, yaw, roll):
     points = view(face3d.mean, yaw, roll)
-    pose = face3d.fit(points)
-    front = face3d.front(points, pose)
-    sources = build_mesh(points, pose, front).to_front()
-    read_back = sample(sources.permute(2, 0, 1)[None], front[None, None])[0, :, 0].T
+    head = Head.fit(face3d, points)
+    front = PORTRAIT.from_units(head.front)
+    grids = head.mesh().to_front(PORTRAIT)
+    read_back = sample(grids.permute(2, 0, 1)[None], front[None, None])[0, :, 0].T
     # The far jaw is read from the outline, not from behind the cheek.
     far_jaw = (torch.arange(68) < 17) & (face3d.mean[:, 0] * yaw < 0)
     assert (read_back - points)[~far_jaw].norm(dim=1).mean() < 0.5
@@ -92,32 +92,36 @@ def test_a_warp_with_true_keypoints_brings_them_to_the_template(face3d, yaw, rol
 @pytest.mark.parametrize("yaw", [-25, 25])
 def test_the_far_side_does_not_fold_back_over_the_face(face3d, yaw):
     points = view(face3d.mean, yaw)
-    pose = face3d.fit(points)
-    mesh = build_mesh(points, pose, face3d.front(points, pose))
-    assert mesh.to_front()[70:100, :, 0].diff(dim=1).min() > -0.1
+    head = Head.fit(face3d, points)
+    mesh = head.mesh()
+    assert mesh.to_front(PORTRAIT)[70:100, :, 0].diff(dim=1).min() > -0.1
 
 
 @pytest.mark.parametrize("yaw", [-70, 70])
 def test_the_hidden_side_is_filled_from_the_visible_one(face3d, yaw):
     points = view(face3d.mean, yaw)
-    pose = face3d.fit(points)
-    mesh = build_mesh(points, pose, face3d.front(points, pose))
+    head = Head.fit(face3d, points)
+    mesh = head.mesh()
     near_jaw = points[13 if yaw > 0 else 3]
     spot = ((pixel_grid(320, 320) - near_jaw).norm(dim=-1) < 6).float().expand(1, 3, -1, -1)
-    sources = mesh.to_front()[None]
-    filled = fill_hidden(sample(spot, sources), hidden_side(sources, torch.tensor([mesh.yaw])))
-    assert sample(filled, mesh.frontal[None, None, [3, 13]]).min() > 0.8
-    assert hidden_side(mesh.to_front()[None], torch.tensor([pose.yaw])).mean() == pytest.approx(0.5, abs=0.01)
+    grids = mesh.to_front(PORTRAIT)[None]
+    filled = fill_hidden(sample(spot, grids), hidden_side(PORTRAIT, grids, torch.tensor([mesh.yaw])))
+    assert sample(filled, PORTRAIT.from_units(mesh.frontal[None, None, [3, 13]])).min() > 0.8
+    assert hidden_side(PORTRAIT, mesh.to_front(PORTRAIT)[None], torch.tensor([head.pose.yaw])).mean() == pytest.approx(
+        0.5, abs=0.01
+    )
 
 
 def completed(face3d, yaw, paint):
     """A warp that `paint` draws from the frontal keypoints, with its far half filled; and those keypoints."""
     points = view(face3d.mean, yaw)
-    pose = face3d.fit(points)
-    front = face3d.front(points, pose)
-    sources = build_mesh(points, pose, front).to_front()[None]
-    hidden = hidden_side(sources, torch.tensor([math.copysign(40, yaw)]))
-    return complete(paint(front).expand(1, 3, -1, -1), sources, hidden, front[None], torch.tensor([yaw])), front
+    head = Head.fit(face3d, points)
+    front = PORTRAIT.from_units(head.front)
+    grids = head.mesh().to_front(PORTRAIT)[None]
+    hidden = hidden_side(PORTRAIT, grids, torch.tensor([math.copysign(40, yaw)]))
+    return fill_hidden(
+        paint(front).expand(1, 3, -1, -1), hidden, Turn(PORTRAIT, grids, head.front[None], torch.tensor([yaw]))
+    ), front
 
 
 @pytest.mark.parametrize(("yaw", "kept"), [(24, True), (-24, True), (60, False), (-60, False)])
@@ -142,9 +146,9 @@ def test_side_light_reaches_the_mirrored_cheek_but_not_the_background(face3d, ya
 
 def test_nothing_of_a_front_is_hidden(face3d):
     points = view(face3d.mean, 2)
-    pose = face3d.fit(points)
-    sources = build_mesh(points, pose, face3d.front(points, pose)).to_front()
-    assert hidden_side(sources[None], torch.tensor([pose.yaw])).max() == 0
+    head = Head.fit(face3d, points)
+    grids = head.mesh().to_front(PORTRAIT)
+    assert hidden_side(PORTRAIT, grids[None], torch.tensor([head.pose.yaw])).max() == 0
 
 
 def test_depth_is_recovered_from_views_with_wrong_nominal_yaws(face3d):
@@ -183,3 +187,9 @@ def test_the_aligner_returns_to_its_smallest_estimate():
         stage.forward = lambda crops: torch.tensor([[next(shifts), 0, 0, 0]])
     found = aligner(torch.zeros(1, 3, 320, 320), torch.tensor([[100.0, 100, 46, 0]]))
     assert found[0].tolist() == pytest.approx([97, 100, 46, 0])
+
+
+def test_imms_nose_point_is_compared_with_the_noses_base():
+    assert layouts.IBUG.nose_shared_with(layouts.IMM) == layouts.IMM.nose_shared_with(layouts.IBUG)[::-1] == (33, 52)
+    assert layouts.IBUG.nose_shared_with(layouts.BIOID) == (30, 14)
+    assert layouts.IMM.nose_shared_with(layouts.BIOID) is None

@@ -7,8 +7,8 @@ import torch
 from conftest import DEMO, VIEWS, read_csv
 from PIL import Image
 
-from alignment.geometry.boxes import CANVAS
 from alignment.geometry.canvas import cut_canvas, to_picture
+from alignment.geometry.frames import CANVAS
 from alignment.head.face3d import Pose
 from ftgan import Frontalizer, FtganError
 from ftgan.files.images import load_image

@@ -15,7 +15,9 @@ from scripts.pin_pictures import CASES, PINNED
 def test_keypoints_yaws_and_pictures_are_as_pinned(method, photo):
     stem = ROOT / PINNED / f"{method}-{photo}"
     facts, picture = json.loads(stem.with_suffix(".json").read_text()), load_image(stem.with_suffix(".png"))
-    (face,) = Frontalizer(method, device="cpu")(DEMO / f"{photo}.jpg")
+    frontalizer = Frontalizer(method, device="cpu")
+    (face,) = frontalizer(DEMO / f"{photo}.jpg")
+    assert frontalizer.digest == facts["digest"]
     assert face.yaw == pytest.approx(facts["yaw"], abs=0.2)
     assert np.abs(face.keypoints - facts["keypoints"]).max() < 0.2
     assert np.abs(np.array(face.image, float) - np.array(picture)).mean() < 0.25

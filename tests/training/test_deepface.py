@@ -8,7 +8,6 @@ import pytest
 import torch
 from conftest import DEMO, VIEWS, read_csv
 
-from alignment.geometry.boxes import CANVAS
 from ftgan import Matcher
 from ftgan.data.layouts import Photo
 from ftgan.files.images import load_image
@@ -102,8 +101,7 @@ def test_only_enough_val_people_set_thresholds():
 def test_3d_alignment_brings_a_side_view_nearer_its_front_than_2d(frontalizer):
     def aligned(view, alignment):
         face = frontalizer.locator.largest(load_image(DEMO / f"a_{view}.jpg"))
-        points = CANVAS.from_source(face.keypoints[None], face.window)
-        return aligned_faces(face.canvas, *alignment_maps(points, frontalizer.locator.face3d, alignment))
+        return aligned_faces(face.canvas, alignment_maps([face.head], alignment))
 
     apart = {way: (aligned("front", way) - aligned("left_quarter", way)).abs().mean() for way in ("2d", "3d")}
     assert aligned("front", "3d").shape == (1, 3, 152, 152)

@@ -4,12 +4,16 @@ from dataclasses import replace
 
 import pytest
 import torch
+from accelerate.utils import send_to_device
+from torch.utils._pytree import tree_leaves
 
-from alignment.geometry.boxes import PORTRAIT, true_box
+from alignment.geometry.boxes import true_box
+from alignment.geometry.frames import PORTRAIT
 from ftgan import ModelFileError
 from ftgan.data.landmarks import read_labelled
 from ftgan.data.layouts import read_photos
-from ftgan.models.generator import GeneratorArchitecture, PatchDiscriminator
+from ftgan.models.cyclegan import PatchDiscriminator
+from ftgan.models.generator import GeneratorArchitecture
 from ftgan.training.aligner import PRESETS as ALIGNERS
 from ftgan.training.aligner import AlignerTask
 from ftgan.training.engine.task import Data
@@ -53,7 +57,7 @@ def moved_generators(task, loss):
     objective = task.objectives[0]
     first = [next(w for w in g.parameters() if w.shape[-1] < 9) for g in (objective.to_frontal, objective.to_posed)]
     before = [weight.clone() for weight in first]
-    objective(batch(task), 0)[loss].backward()
+    objective(batch(task), 0).losses[loss].backward()
     torch.optim.SGD(objective.parameters(), lr=100).step()
     return [not torch.equal(*pair) for pair in zip(first, before, strict=True)]
 
@@ -87,8 +91,8 @@ def test_the_identity_loss_changes_the_frontalizer(task, facenet):
 
 def test_mtcnns_points_lie_on_the_eyes_nose_and_mouth(task):
     pair = batch(task(pairing=TINY.pairing.plain()))
-    true = pair["frontal_keypoints"][0]
-    found = load_keypoint_source("mtcnn")(pair["frontal"], true_box(true[None]))[0]
+    true = pair.frontal.keypoints[0]
+    found = load_keypoint_source("mtcnn").points(pair.frontal.pictures, true_box(true[None]))[0]
     wanted = torch.stack([true[36:42].mean(0), true[42:48].mean(0), true[30], true[48], true[54]])
     assert (found - wanted).norm(dim=1).max() < 6
 
@@ -96,7 +100,7 @@ def test_mtcnns_points_lie_on_the_eyes_nose_and_mouth(task):
 @pytest.mark.parametrize("name", ["hourglass", "mtcnn"])
 def test_the_keypoint_loss_measures_a_shift(task, name):
     pair, source = batch(task(pairing=TINY.pairing.plain())), load_keypoint_source(name)
-    losses = [keypoint_loss(source, pair["frontal"].roll(shift, 3), pair, "frontal", None) for shift in (0, 6)]
+    losses = [keypoint_loss(source, pair.frontal.pictures.roll(shift, 3), pair.frontal) for shift in (0, 6)]
     assert [float(loss) * PORTRAIT.width_px for loss in losses] == pytest.approx([0, 6], abs=2)
 
 
@@ -105,9 +109,9 @@ def test_unpaired_training_aims_at_the_mean_front_whatever_front_is_drawn(task):
     mean = made.judges.mean_front
     assert torch.allclose(true_box(mean[None])[0, :3], PORTRAIT.centre_box()[0, :3], atol=3)
     pair = batch(made)
-    before = made.objectives[0](pair, 0)
+    before = made.objectives[0](pair, 0).losses
     mean += 30
-    after = made.objectives[0](pair, 0)
+    after = made.objectives[0](pair, 0).losses
     assert set(before) == {"adversarial", "cycle", "keypoint"}
     assert after["keypoint"] != before["keypoint"]
 
@@ -115,10 +119,11 @@ def test_unpaired_training_aims_at_the_mean_front_whatever_front_is_drawn(task):
 def test_the_last_stage_trains_on_the_whole_objective(task):
     made = task()
     generators, discriminators = made.objectives
-    assert (set(generators(batch(made), 0)), discriminators.active(0)) == ({"pixel"}, False)
+    assert (set(generators(batch(made), 0).losses), discriminators.active(0)) == ({"pixel"}, False)
     pair = batch(made, 3)
-    assert set(generators(pair, 3)) == {"pixel", "adversarial", "cycle", "keypoint"}
-    assert set(discriminators(pair, 3)) == {"discriminator_frontal", "discriminator_posed"}
+    losses, shown = generators(pair, 3)
+    assert set(losses) == {"pixel", "adversarial", "cycle", "keypoint"}
+    assert set(discriminators(shown, 3).losses) == {"discriminator_frontal", "discriminator_posed"}
 
 
 def test_a_patch_is_seventy_pixels():
@@ -131,7 +136,7 @@ def test_a_patch_is_seventy_pixels():
 
 def test_a_full_pool_swaps_about_half_of_the_pictures_for_earlier_ones():
     torch.manual_seed(0)
-    pool = ImagePool(5)
+    pool = ImagePool(5, PORTRAIT)
     shown = [int(pool(torch.full((1, 3, 160, 160), float(n)), n).mean()) for n in range(205)]
     assert shown[:5] == [0, 1, 2, 3, 4]
     assert all(picture <= n for n, picture in enumerate(shown))
@@ -140,7 +145,7 @@ def test_a_full_pool_swaps_about_half_of_the_pictures_for_earlier_ones():
 
 def test_a_morph_takes_the_donors_parts_to_the_same_keypoints_and_keeps_the_hair(faces):
     crops = faces.store.load(faces.store.rows([photo for photo in faces.train if photo.frontal][:2]))
-    (ours, donor), (points, donor_points) = (crops.canvases / 255).split(1), crops.keypoints.split(1)
+    (ours, donor), (points, donor_points) = (crops.canvases / 255).split(1), crops.placement.split(1)
     x, y = donor_points[0, 30].round().long()
     donor[0, :3, y - 4 : y + 5, x - 4 : x + 5] = 0
     before = ours.clone()
@@ -166,6 +171,6 @@ def test_augmentation_stays_on_the_device(faces, kind, settings):
     # The meta device holds no values, so this also shows that augmenting never reads one back.
     made, device = kind(settings, faces, None), torch.device("meta")
     made.network.to(device)
-    loaded = {name: value.to(device) for name, value in made.load(3).items()}
+    loaded = send_to_device(made.load(3), device)
     with device:
-        assert {value.device for value in made.augment(loaded).values()} == {device}
+        assert {value.device for value in tree_leaves(made.augment(loaded)) if torch.is_tensor(value)} == {device}

@@ -83,13 +83,13 @@ def test_the_model_is_the_best_on_val(train, config, tmp_path, monkeypatch, kind
     [
         ("batchsize = 2", "Did you mean 'batch_size'"),
         ("[losses]\ncylce = 2", "Did you mean 'cycle'"),
-        ("batch_size = 0", "at least 1"),
-        ("batch_size = 'two'", "type int"),
-        ("[losses]\ncycle = -1", "zero or more"),
-        ("warm_share = 2", "at most 1"),
-        ("[network]\nchannels = 0", "at least 1"),
-        ("precision = 'fp16'", "auto, bf16, fp32"),
-        ("keypoint_source = 'dlib'", "hourglass, fan, mtcnn"),
+        ("batch_size = 0", "greater than 0"),
+        ("batch_size = 'two'", "valid integer"),
+        ("[losses]\ncycle = -1", "'losses.cycle' should be greater than or equal to 0"),
+        ("warm_share = 2", "less than or equal to 1"),
+        ("[network]\nchannels = 0", "greater than 0"),
+        ("precision = 'fp16'", "'auto', 'bf16' or 'fp32'"),
+        ("keypoint_source = 'dlib'", "'hourglass', 'fan' or 'mtcnn'"),
         ("steps =", "TOML"),
     ],
 )
@@ -97,6 +97,11 @@ def test_a_wrong_setting_is_explained(train, config, toml, says):
     ran = train("frontalizer", *config(toml))
     assert ran.status == 2
     assert says in ran.err
+
+
+def test_a_whole_number_in_a_preset_may_be_replaced_by_a_fraction(config):
+    settings = choose_settings("aligner", "default", config("network.coarse.roll_degrees = 22.5")[1])
+    assert (settings.network.coarse.roll_degrees, settings.network.coarse.scale) == (22.5, 0.3)
 
 
 def test_the_paper_preset_is_equation_three_and_cyclegan_only_lacks_the_keypoints():

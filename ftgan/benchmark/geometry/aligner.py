@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from alignment.geometry.boxes import CANVAS, Frame
 from alignment.geometry.canvas import to_picture
+from alignment.geometry.frames import CANVAS, Frame
 from ftgan.benchmark.geometry import labelled
 from ftgan.benchmark.geometry.aligner_trial import BUNDLED, CLEAN, OTHER_METHODS, ROLL_DEGREES, ROLLED, AlignerTrial
 from ftgan.benchmark.geometry.damage import AMOUNTS

@@ -10,8 +10,8 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from alignment.detection.detector import first_guess
-from alignment.geometry import layouts as keypoints
+from alignment.detection.detector import Detection, first_guess
+from alignment.geometry import layouts
 from alignment.geometry.boxes import corner_error, true_box
 from alignment.geometry.canvas import PADDING_RGB
 from ftgan.benchmark.geometry import labelled
@@ -30,11 +30,12 @@ class AlignerTrial:
     """One set of labelled photos. Each array has a value for each photo, which is NaN if its face was missed."""
 
     def __init__(self, locators: Mapping[str, Locator], photos: Sequence[Photo], labels: Labels) -> None:
-        if labels.count not in keypoints.EYES_AND_MOUTH:
+        parts = layouts.Layout.with_count(labels.count).eyes_and_mouth
+        if parts is None:
             raise FtganError(
                 f"A true box needs the eyes and the mouth, which aren't known among {labels.count} points."
             )
-        self.photos, self.labels, self._locators = photos, labels, locators
+        self.photos, self.labels, self._locators, self._parts = photos, labels, locators, parts
         missing = partial(np.full, len(photos), np.nan)
         self.corner_errors: dict[tuple[str, str], np.ndarray] = defaultdict(missing)
         """By method and condition."""
@@ -53,7 +54,7 @@ class AlignerTrial:
                 self._measure_damaged(row, image, face.rectangle)
 
     def _true_box(self, points: Tensor) -> Tensor:
-        return true_box(points[None], keypoints.EYES_AND_MOUTH[len(points)])
+        return true_box(points[None], self._parts)
 
     def _measure(self, row: int, condition: str, image: Image.Image, points: Tensor) -> Located | None:
         locator, true = self._locators[BUNDLED], self._true_box(points)
@@ -61,14 +62,14 @@ class AlignerTrial:
         if face is None:
             return None
         guess = first_guess(face.rectangle[None])
-        (unaligned,) = locator.locate([image], face.rectangle[None], guess)
+        (unaligned,) = locator.locate([image], [Detection(face.rectangle)], guess)
         boxes = {"detector": guess}
         for name, one in self._locators.items():
             boxes[name] = face.box if one is locator else one.align([image], guess)
         for method, found in zip(OTHER_METHODS[1:], (unaligned.keypoints, face.keypoints), strict=True):
             boxes[method] = true_box(found[None])
-            if len(points) == keypoints.COUNT:
-                self.keypoint_errors[method, condition][row] = keypoints.mean_error(found, points)
+            if len(points) == layouts.COUNT:
+                self.keypoint_errors[method, condition][row] = layouts.mean_error(found, points)
         for method, box in boxes.items():
             self.corner_errors[method, condition][row] = corner_error(box, true)[0]
         if condition == CLEAN:

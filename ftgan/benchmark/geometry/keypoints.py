@@ -11,9 +11,9 @@ from PIL import Image
 from torch import Tensor, nn
 from torchvision.utils import make_grid
 
-from alignment.geometry import layouts as keypoints
-from alignment.geometry.boxes import CANVAS
+from alignment.geometry import layouts
 from alignment.geometry.canvas import to_picture
+from alignment.geometry.frames import CANVAS
 from alignment.keypoints.network import KeypointNetwork
 from ftgan.benchmark.geometry import labelled
 from ftgan.benchmark.recognition.entrants import unused_name
@@ -101,7 +101,7 @@ def benchmark_keypoints(
 
 
 def _comparable(name: str, network: KeypointNetwork, labels: Labels) -> bool:
-    if network.count == labels.count or {network.count, labels.count} <= keypoints.NOSE_TIP.keys():
+    if network.count == labels.count or network.layout.nose_shared_with(layouts.Layout.with_count(labels.count)):
         return True
     log.warning(f"Left out: {name}, whose {network.count} points have none in common with the labels' {labels.count}.")
     return False
@@ -124,12 +124,12 @@ def _measure(
             continue
         box = CANVAS.box_from_source(face.box, face.window)
         # A few points don't outline a face.
-        size = keypoints.face_size(true if len(true) >= keypoints.BIOID_COUNT else face.keypoints)
+        size = layouts.face_size(true if len(true) >= layouts.BIOID.count else face.keypoints)
         for name, network in networks.items():
             found = CANVAS.to_source(network.points(face.canvas, box.to(locator.device)).cpu(), face.window)[0]
             points[name][row] = found
-            if {len(found), len(true)} <= keypoints.NOSE_TIP.keys():
-                error = (found[keypoints.NOSE_TIP[len(found)]] - true[keypoints.NOSE_TIP[len(true)]]).norm() / size
+            if noses := network.layout.nose_shared_with(layouts.Layout.with_count(labels.count)):
+                error = (found[noses[0]] - true[noses[1]]).norm() / size
                 values[name, "nose_error"][row] = error
             if len(found) == len(true):
                 values[name, "error"][row] = error = (found - true).norm(dim=1).mean() / size

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from PIL import Image
 
-from alignment.geometry.boxes import CANVAS
 from alignment.geometry.canvas import to_picture, to_tensor
+from alignment.geometry.frames import CANVAS
 from ftgan.pipeline.locate import Located
 from ftgan.training.faces.augment import clutter, uniform
 from ftgan.training.faces.backdrop import find_backdrop

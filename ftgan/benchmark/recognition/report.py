@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from PIL import ImageOps
 
-from alignment.geometry.boxes import PORTRAIT
 from alignment.geometry.canvas import to_picture
+from alignment.geometry.frames import PORTRAIT
 from ftgan.benchmark.recognition.charts import roc_chart, yaw_chart
 from ftgan.benchmark.recognition.methods import Method, Probe
 from ftgan.benchmark.recognition.scores import TITLES, Result, Score, own_columns

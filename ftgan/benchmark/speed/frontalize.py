@@ -11,8 +11,8 @@ from tempfile import TemporaryDirectory
 import torch
 from facenet_pytorch import MTCNN, extract_face
 
-from alignment.geometry.boxes import PORTRAIT
 from alignment.geometry.canvas import to_picture
+from alignment.geometry.frames import PORTRAIT
 from ftgan.benchmark.report.output import markdown
 from ftgan.data.layouts import read_photos, spread
 from ftgan.errors import FtganError, UnreadableImageError

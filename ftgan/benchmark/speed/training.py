@@ -21,7 +21,6 @@ from ftgan.training.engine.trainer import Trainer
 from ftgan.training.faces.crops import CropStore
 from ftgan.training.faces.labellers import PredictedLabels
 from ftgan.training.faces.selection import Selection, select_photos
-from ftgan.training.frontalizer.keypoint_sources import KeypointSource
 from ftgan.training.frontalizer.settings import FrontalizerSettings
 from ftgan.training.frontalizer.task import FrontalizerTask
 from ftgan.training.run import choose_settings, prepare
@@ -109,7 +108,7 @@ def _time(variant: str, settings: FrontalizerSettings, data: Data, steps: int) -
     warm_up = _WARM_UP_STEPS if gpu else 1
     settings = replace(settings, epochs=0, steps=warm_up + steps)
     # FAN takes as long with any weights, so none are downloaded.
-    fan = KeypointSource(untrained_fan()) if settings.keypoint_source == "fan" else None
+    fan = untrained_fan() if settings.keypoint_source == "fan" else None
     task = FrontalizerTask(settings, data, None, fan)
     trainer = Trainer(task, settings, make_accelerator(settings))
     # Each step ends by reading its losses, which waits for the device.

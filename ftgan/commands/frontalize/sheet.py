@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from PIL import Image, ImageDraw
 
-from alignment.geometry.boxes import CANVAS, PORTRAIT
 from alignment.geometry.canvas import cut_canvas
+from alignment.geometry.frames import CANVAS, PORTRAIT
 from ftgan.files.marks import is_marked, save_marked
 
 COLUMNS, ROWS = 4, 10

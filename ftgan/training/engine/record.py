@@ -3,19 +3,19 @@
 import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import MISSING, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from ftgan.data.layouts import Photo
 from ftgan.errors import FtganError
 from ftgan.files.writing import replacing
+from ftgan.runtime.settings import with_values
 from ftgan.training.engine.checkpoints import CHECKPOINT
 from ftgan.training.faces.labellers import FileLabels, Labeller
 
 T = TypeVar("T")
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MODEL = "model.safetensors"
 RECORD = "settings.json"
 
@@ -49,17 +49,16 @@ def _read(run: Path) -> dict[str, Any]:
     return saved
 
 
-def as_begun(run: Path, kind: str, settings: T) -> T:
-    """A setting that is newer than the run takes its field's default, which is always how things were without it."""
+def recorded_settings(run: Path, kind: str, preset: str, settings_type: type[T]) -> T | None:
+    """Those of the run in that folder, if it began from this preset. The preset itself may since have changed.
 
-    def without_newer(values: Any, saved: Mapping[str, Any]) -> Any:
-        own = vars(values)
-        changes = {name: without_newer(own[name], saved.get(name, {})) for name in own if is_dataclass(own[name])}
-        newer = [one for one in fields(values) if one.name not in saved and one.default is not MISSING]
-        return replace(values, **changes, **{one.name: one.default for one in newer})
-
+    Format 1 names no preset. A setting that a record lacks takes its field's default.
+    """
     saved = _read(run)
-    return without_newer(settings, saved) if saved.get("kind") == kind else settings
+    if saved.get("kind") != kind or saved.get("preset", preset) != preset:
+        return None
+    defaults = settings_type()
+    return with_values(defaults, {name: value for name, value in saved.items() if hasattr(defaults, name)})
 
 
 def began_with(run: Path) -> str | None:

@@ -2,13 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from ftgan.data.layouts import Photo
-from ftgan.training.engine.task import Batch, Data, Settings
+from ftgan.training.engine.task import Data, Loaded, Settings
+from ftgan.training.faces.crops import Crops
 
 
 class Sampler:
@@ -38,34 +41,40 @@ class Sampler:
         return self._order[within, self._rank].tolist()
 
 
+class LoadedViews(NamedTuple):
+    crops: Crops
+    photos: Tensor
+    """(n,): their places in `data.train`."""
+
+
 class SingleViews:
-    """Loads each step's canvases and keypoints, and their places in `data.train`. With `mirror`, half are flipped."""
+    """Loads each step's crops. With `mirror`, half are flipped."""
 
     def __init__(self, settings: Settings, data: Data, mirror: bool = True) -> None:
         self._store, self._rows, self._mirror = data.store, data.store.rows(data.train), mirror
         self._sampler = Sampler(data.train, settings, data)
 
-    def __call__(self, step: int) -> Batch:
+    def __call__(self, step: int) -> LoadedViews:
         drawn = self._sampler.draw(step)
         crops = self._store.load(self._rows[drawn])
         crops = crops.mirrored(torch.rand(len(drawn)) < 0.5) if self._mirror else crops
-        return {"canvases": crops.canvases, "keypoints": crops.keypoints, "photos": torch.tensor(drawn)}
+        return LoadedViews(crops, torch.tensor(drawn))
 
 
 def reseed(*numbers: int) -> None:
     torch.manual_seed(int(np.random.SeedSequence(numbers).generate_state(1)[0]))
 
 
-class _Steps(Dataset[Batch]):
-    def __init__(self, load: Callable[[int], Batch], seeds: tuple[int, ...]) -> None:
+class _Steps(Dataset[Loaded]):
+    def __init__(self, load: Callable[[int], Loaded], seeds: tuple[int, ...]) -> None:
         self._load, self._seeds = load, seeds
 
-    def __getitem__(self, step: int) -> Batch:
+    def __getitem__(self, step: int) -> Loaded:
         reseed(*self._seeds, step)
         return self._load(step)
 
 
-def stream(load: Callable[[int], Batch], steps: range, seeds: tuple[int, ...], workers: int) -> Iterator[Batch]:
+def stream(load: Callable[[int], Loaded], steps: range, seeds: tuple[int, ...], workers: int) -> Iterator[Loaded]:
     """Each step's samples, which are the same with any number of workers."""
     # A forked worker would share the SQLite connection, and outlive a killed run holding its lock.
     context = "spawn" if workers else None

@@ -3,60 +3,55 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import torch
+from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
 from ftgan.data.layouts import Photo
-from ftgan.errors import FtganError
-from ftgan.runtime.settings import check_choice
+from ftgan.runtime.settings import Amount, UnderOne
 from ftgan.training.faces.crops import CropStore
 
-Batch = dict[str, Tensor]
+Loaded = TypeVar("Loaded")
+"""A step's samples as they come from disk: a named tuple of tensors."""
+Batch = TypeVar("Batch")
+"""Those, augmented."""
 
 
 @dataclass(frozen=True)
 class Settings:
     """What every kind of training has. Each task adds its own."""
 
-    steps: int = 1000
-    epochs: int = 0
+    steps: PositiveInt = 1000
+    epochs: NonNegativeInt = 0
     """Above 0, this sets the run's length in place of `steps`."""
-    batch_size: int = 16
+    batch_size: PositiveInt = 16
     """For each process."""
-    learning_rate: float = 1e-3
-    adam_beta1: float = 0.9
-    adam_beta2: float = 0.99
-    weight_decay: float = 0.01
+    learning_rate: Amount = 1e-3
+    adam_beta1: UnderOne = 0.9
+    adam_beta2: UnderOne = 0.99
+    weight_decay: Amount = 0.01
     muon: bool = False
     """Move the larger convolution kernels with Muon, and only the other weights with AdamW."""
-    sgd_momentum: float = 0.0
+    sgd_momentum: UnderOne = 0.0
     """Above 0, SGD with this momentum moves all the weights, in place of AdamW and Muon."""
-    clip_norm: float = 1.0
+    clip_norm: Amount = 1.0
     """The largest gradient. 0 sets no limit."""
-    average_share: float = 0.05
+    average_share: Amount = 0.05
     """The saved model averages the weights over about this share of the steps."""
-    balance: float = 0.5
+    balance: Amount = 0.5
     """0 draws every photo equally often, and 1 every person. More favours the people with few photos."""
-    precision: str = "auto"
-    """bf16 or fp32. auto is bf16 on a GPU that has it."""
+    precision: Literal["auto", "bf16", "fp32"] = "auto"
+    """auto is bf16 on a GPU that has it."""
     channels_last: bool = True
     compile: bool = False
     """Pass the networks through torch.compile."""
-    val_share: float = 0.1
+    val_share: UnderOne = 0.1
     """The share of the people that is held out for validation, if no people.csv splits them."""
-    validate_every: int = 250
-    validation_photos: int = 200
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        for name in ("steps", "batch_size", "validate_every", "validation_photos"):
-            if getattr(self, name) < 1:
-                raise FtganError(f"Setting '{name}' must be at least 1.")
-        for name in ("adam_beta1", "adam_beta2", "sgd_momentum", "val_share"):
-            if getattr(self, name) >= 1:
-                raise FtganError(f"Setting '{name}' must be under 1.")
-        check_choice("precision", self.precision, ("auto", "bf16", "fp32"))
+    validate_every: PositiveInt = 250
+    validation_photos: PositiveInt = 200
+    seed: NonNegativeInt = 0
 
     def length(self, photos: int, processes: int) -> int:
         """The run's steps, when an epoch has this many photos."""
@@ -74,8 +69,15 @@ class Data:
     processes: int = 1
 
 
+class Scored(NamedTuple):
+    losses: dict[str, Tensor]
+    """Named and weighted."""
+    handed_on: Any = None
+    """What the next objective is called on."""
+
+
 class Objective(nn.Module):
-    """Holds the weights that one optimiser moves. Calling it on a batch and a step gives named, weighted losses."""
+    """Holds the weights that one optimiser moves. Calling it on a batch and a step gives a `Scored`."""
 
     betas: tuple[float, float] | None = None
     """Adam's, if not the settings'."""
@@ -84,15 +86,15 @@ class Objective(nn.Module):
         return True
 
 
-class Task(ABC):
+class Task(ABC, Generic[Loaded, Batch]):
     """Randomness comes from torch's global generator, which the loop seeds at every step."""
 
     network: nn.Module
     """The part that is saved for use."""
     objectives: Sequence[Objective]
-    """Optimised in turn, on the same batch."""
+    """Optimised in turn. The first is given the batch."""
     compilable: Sequence[nn.Module]
-    load: Callable[[int], Batch]
+    load: Callable[[int], Loaded]
     """A step's samples, on the CPU. It is pickled to the workers, so it holds no trained network."""
     steps: int
     validates: bool
@@ -101,7 +103,7 @@ class Task(ABC):
     """How many of the steps train on a part of the objective only."""
 
     @abstractmethod
-    def augment(self, loaded: Batch) -> Batch:
+    def augment(self, loaded: Loaded) -> Batch:
         """What the objectives take. Runs with the training device as torch's default."""
 
     @abstractmethod

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 
 import torch
 from accelerate import Accelerator
+from accelerate.utils import send_to_device
 from torch import Tensor, nn
 
 from ftgan.errors import DivergedError, FtganError
 from ftgan.models.weights import channels_last
 from ftgan.training.engine.optimizers import make_optimizers
 from ftgan.training.engine.sampling import reseed, stream
-from ftgan.training.engine.task import Batch, Settings, Task
+from ftgan.training.engine.task import Settings, Task
 
 _LOADING, _TRAINING = range(2)
 
@@ -48,16 +49,16 @@ class Trainer:
             except torch.OutOfMemoryError:
                 raise FtganError("The GPU is out of memory. Free it, or set a lower batch_size.") from None
 
-    def _advance(self, loaded: Batch) -> dict[str, float]:
+    def _advance(self, loaded: object) -> dict[str, float]:
         settings, accelerator, device = self.settings, self.accelerator, self.accelerator.device
         with device:
-            batch = self.task.augment({name: value.to(device, non_blocking=True) for name, value in loaded.items()})
+            batch = self.task.augment(send_to_device(loaded, device, non_blocking=True))
         rate = settings.learning_rate * rate_schedule(self.step, self.task.steps)
         measured: dict[str, Tensor] = {}
         for number, objective in enumerate(self.task.objectives):
             if not objective.active(self.step):
                 continue
-            losses: dict[str, Tensor] = self._prepared[number](batch, self.step)
+            losses, batch = self._prepared[number](batch, self.step)
             objective.zero_grad()
             accelerator.backward(sum(losses.values()))
             norm = nn.utils.clip_grad_norm_(objective.parameters(), settings.clip_norm or math.inf)

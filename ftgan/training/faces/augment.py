@@ -6,6 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from alignment.geometry.frames import Frame
+from alignment.geometry.maps import per_picture
+
 
 def uniform(low: float, high: float, *shape: int) -> Tensor:
     return low + (high - low) * torch.rand(shape)
@@ -16,7 +19,7 @@ def chance(share: float, count: int) -> Tensor:
     return (torch.rand(count, 1, 1, 1) < share).float()
 
 
-def _lot(count: int, low: float, high: float) -> Tensor:
+def _uniform_each(count: int, low: float, high: float) -> Tensor:
     return uniform(low, high, count, 1, 1, 1)
 
 
@@ -76,34 +79,39 @@ def complexion(count: int, size: torch.Size) -> Tensor:
     return (field + field.flip(3)) * uniform(0, 0.09, count, 1, 1, 1)
 
 
-def markings(eyes: Tensor, size: torch.Size) -> Tensor:
+def markings(frame: Frame, eyes: Tensor) -> Tensor:
     """Symmetric factors (n, 1, h, w) for fronts with their left eye at `eyes` (n, 2): spectacle frames and fine lines.
 
-    Drawn on a warp and on its target alike, they teach a generator to keep the details that it is given.
+    Lengths are in eye-to-mouth units. Drawn on a warp and on its target alike, they teach a generator to keep the
+    details that it is given.
     """
-    count = len(eyes)
-    lot = partial(_lot, count)
-    x = torch.arange(size[1]) - eyes[:, 0].view(-1, 1, 1, 1) + lot(-1, 3)
-    y = torch.arange(size[0])[:, None] - eyes[:, 1].view(-1, 1, 1, 1) - lot(0, 4)
-    wide, high, power = lot(13, 18), lot(8, 14), lot(2, 4)
-    rim = ((x / wide).abs() ** power + (y / high).abs() ** power) ** (1 / power) - 1
-    bar = torch.where((rim > 0) & (x > -30), y + high / 3, 99)
-    left = torch.arange(size[1]) < size[1] / 2
-    frames = (lot(0.7, 2.2) - torch.minimum(rim.abs() * high, bar.abs())).clamp(0, 1) * left * chance(0.15, count)
-    lines = (1 - _field(count, 1, 9, size).abs() * lot(6, 16)).clamp(min=0) * (_field(count, 1, 6, size) - 0.5).clamp(
-        0, 1
-    )
-    marks = frames * lot(-0.95, 0.3) + lines * lot(-0.5, 0.1) * chance(0.4, count)
-    return (1 + marks + marks.flip(3)).clamp(min=0.03)
+    count, size = len(eyes), frame.size
+    each = partial(_uniform_each, count)
+    places = frame.unit_grid()
+    x = places[..., 0] - per_picture(eyes[:, 0]) + each(-0.023, 0.068)
+    y = places[..., 1] - per_picture(eyes[:, 1]) - each(0, 0.091)
+    half_width, half_height, squareness = each(0.295, 0.409), each(0.182, 0.318), each(2, 4)
+    outside_lens = ((x / half_width).abs() ** squareness + (y / half_height).abs() ** squareness) ** (
+        1 / squareness
+    ) - 1
+    from_bar = torch.where((outside_lens > 0) & (x > -0.68), y + half_height / 3, 99)
+    from_frame = torch.minimum(outside_lens.abs() * half_height, from_bar.abs())
+    frames = ((each(0.016, 0.05) - from_frame) * frame.unit_px).clamp(0, 1) * (places[..., 0] < 0) * chance(0.15, count)
+    contours = (1 - _field(count, 1, 9, size).abs() * each(6, 16)).clamp(min=0)
+    lines = contours * (_field(count, 1, 6, size) - 0.5).clamp(0, 1)
+    left_half = frames * each(-0.95, 0.3) + lines * each(-0.5, 0.1) * chance(0.4, count)
+    return (1 + left_half + left_half.flip(3)).clamp(min=0.03)
 
 
 def blotches(count: int, size: torch.Size) -> Tensor:
     """Factors (n, 1, h, w) around 1: soft shading, and darker patches with a grain, like stubble, brows or moles."""
-    lot = partial(_lot, count)
-    shading = _field(count, 1, 24, size) * lot(0, 0.12) + _field(count, 1, 56, size) * lot(0, 0.08)
-    patches = ((_field(count, 1, 16, size) + 0.4 * _field(count, 1, 48, size) - lot(0.3, 1.3)) * lot(1, 4)).clamp(0, 1)
-    grain = (1 + _field(count, 1, 140, size) * lot(0.1, 0.6)).clamp(min=0)
-    return (shading - patches * grain * lot(0, 1.3) * chance(0.5, count)).exp()
+    each = partial(_uniform_each, count)
+    shading = _field(count, 1, 24, size) * each(0, 0.12) + _field(count, 1, 56, size) * each(0, 0.08)
+    patches = ((_field(count, 1, 16, size) + 0.4 * _field(count, 1, 48, size) - each(0.3, 1.3)) * each(1, 4)).clamp(
+        0, 1
+    )
+    grain = (1 + _field(count, 1, 140, size) * each(0.1, 0.6)).clamp(min=0)
+    return (shading - patches * grain * each(0, 1.3) * chance(0.5, count)).exp()
 
 
 def occlude(pictures: Tensor, share: float) -> Tensor:
@@ -119,8 +127,8 @@ def degrade(pictures: Tensor, share: float, most_reduction: float) -> Tensor:
     count, size = len(pictures), pictures.shape[2:]
     pictures = pictures.clone()
     # Drawn on the CPU, so that a GPU needn't be waited for.
-    for i, (lot, amount) in enumerate(torch.rand(count, 2, device="cpu").tolist()):
-        if lot >= share:
+    for i, (draw, amount) in enumerate(torch.rand(count, 2, device="cpu").tolist()):
+        if draw >= share:
             continue
         scale = 1 / (1.1 + (most_reduction - 1.1) * amount)
         small = F.interpolate(pictures[i : i + 1], scale_factor=scale, mode="bilinear", antialias=True)

@@ -4,15 +4,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from alignment.geometry import layouts as layout
-from alignment.geometry.boxes import PORTRAIT, Frame, true_box
+from alignment.geometry import layouts
+from alignment.geometry.boxes import true_box
+from alignment.geometry.frames import UNITS, Frame
 
 _CELL_PX = 6
+_STIFFNESS, _NOISE_REACH = 0.15, 0.41
 
 
-def nearness(a: Tensor, b: Tensor, reach_px: float) -> Tensor:
+def nearness(a: Tensor, b: Tensor, reach: float) -> Tensor:
     """(n, j, k): 1 where points (n, j, 2) lie on points (n, k, 2), falling off as a Gaussian."""
-    return (-((torch.cdist(a, b) / reach_px) ** 2) / 2).clamp(min=-40).exp()
+    return (-((torch.cdist(a, b) / reach) ** 2) / 2).clamp(min=-40).exp()
 
 
 def cells(frame: Frame) -> Tensor:
@@ -27,17 +29,20 @@ def spread_over(frame: Frame, values: Tensor) -> Tensor:
     return F.interpolate(maps, (frame.height_px, frame.width_px), mode="bilinear", align_corners=True)
 
 
-def bend(frame: Frame, points: Tensor, targets: Tensor, reach_px: float) -> Tensor:
-    """A map (n, h, w, 2) that takes `points` (n, 68, 2) of the frame close to `targets` in another picture."""
-    ours, theirs = true_box(points), true_box(targets)
-    start, places = PORTRAIT.from_source(points, ours), PORTRAIT.from_source(cells(frame), ours)
-    kernel = nearness(start, start, reach_px) + 0.15 * torch.eye(layout.COUNT)
-    amounts = torch.linalg.solve(kernel, PORTRAIT.from_source(targets, theirs) - start)
-    bent = places + nearness(places, start, reach_px) @ amounts
-    return spread_over(frame, PORTRAIT.to_source(bent, theirs)).permute(0, 2, 3, 1)
+def bend(frame: Frame, points: Tensor, targets: Tensor, reach: float) -> Tensor:
+    """A sampling grid (n, h, w, 2) that takes `points` (n, 68, 2) of the frame close to `targets` in another picture.
+
+    Each point pulls on what lies within about `reach` eye-to-mouth units.
+    """
+    own_boxes, target_boxes = true_box(points), true_box(targets)
+    start, places = UNITS.from_source(points, own_boxes), UNITS.from_source(cells(frame), own_boxes)
+    kernel = nearness(start, start, reach) + _STIFFNESS * torch.eye(layouts.COUNT)
+    amounts = torch.linalg.solve(kernel, UNITS.from_source(targets, target_boxes) - start)
+    bent = places + nearness(places, start, reach) @ amounts
+    return spread_over(frame, UNITS.to_source(bent, target_boxes)).permute(0, 2, 3, 1)
 
 
-def shape_noise(shapes: Tensor) -> Tensor:
-    """Symmetric shifts (n, 68, 2) of about one pixel, which neighbouring keypoints share."""
-    noise = F.normalize(nearness(shapes, shapes, 18), dim=2) @ torch.randn_like(shapes)
-    return (noise + layout.mirror(noise, 1)) * torch.rand(len(shapes), 1, 1) / 2**0.5
+def shape_noise(fronts: Tensor) -> Tensor:
+    """Symmetric shifts of about 1 for frontal keypoints (n, 68, 2) in eye-to-mouth units. Neighbours share them."""
+    noise = F.normalize(nearness(fronts, fronts, _NOISE_REACH), dim=2) @ torch.randn_like(fronts)
+    return (noise + layouts.mirror(noise, 1)) * torch.rand(len(fronts), 1, 1) / 2**0.5

@@ -4,41 +4,43 @@ import io
 import logging
 import sqlite3
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 
-from alignment.geometry import layouts as keypoints
-from alignment.geometry.boxes import CANVAS, true_box
+from alignment.geometry import layouts
+from alignment.geometry.boxes import true_box
 from alignment.geometry.canvas import cut_canvas
+from alignment.geometry.frames import CANVAS
 from ftgan.data.layouts import Photo
 from ftgan.errors import NoFaceError, UnreadableImageError
 from ftgan.files.images import load_image
 from ftgan.files.writing import stamp
 from ftgan.runtime.terminal import progress
 from ftgan.training.faces.backdrop import find_backdrop
-from ftgan.training.faces.labellers import Labeller
+from ftgan.training.faces.labellers import FacePoints, Labeller
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Crops:
+class Crops(NamedTuple):
     canvases: Tensor
-    """uint8 (n, 4, 320, 320): RGB, then 255 where a plain backdrop shows."""
-    keypoints: Tensor
-    """(n, 68, 2) in the canvases' pixels, and after them any labels of another layout."""
+    """uint8 (n, 4, 320, 320): RGB, then 255 where the backdrop shows."""
+    placement: Tensor
+    """(n, 68, 2): the keypoints that each canvas was cut around, in its pixels."""
+    labels: Tensor
+    """(n, k, 2): what a keypoint network learns. The same, unless a label file gave another layout."""
 
     def mirrored(self, which: Tensor) -> "Crops":
-        """The same, with the faces marked in `which` (n,) flipped."""
-        canvases, points = self.canvases.clone(), self.keypoints.clone()
+        """The same, with the faces marked in `which` (n,) flipped. Only for labels in iBUG's layout."""
+        canvases, points = self.canvases.clone(), self.placement.clone()
         canvases[which] = canvases[which].flip(3)
-        points[which] = keypoints.mirror(points[which], CANVAS.width_px)
-        return Crops(canvases, points)
+        points[which] = layouts.mirror(points[which], CANVAS.width_px)
+        return Crops(canvases, points, points)
 
 
 class CropStore:
@@ -67,27 +69,29 @@ class CropStore:
             with self._db:
                 self._db.execute("REPLACE INTO crops VALUES (?, ?, ?, ?, ?)", row)
 
-    def holds(self, photo: Photo, labeller: Labeller) -> bool:
-        query = self._db.execute("SELECT 1 FROM crops WHERE path = ? AND stamp = ?", _key(photo, labeller))
-        return query.fetchone() is not None
+    def holds(self, photo: Photo, labeller: Labeller | None) -> bool:
+        """Whether the photo is stored as it is now: with this labeller's points, or else with anyone's."""
+        found = self._db.execute("SELECT stamp FROM crops WHERE path = ?", (bytes(photo.path),)).fetchone()
+        if found is None:
+            return False
+        return found[0] == _key(photo, labeller)[1] if labeller else found[0].startswith(f"{stamp(photo.path)}:")
 
     def rows(self, photos: Iterable[Photo]) -> np.ndarray:
         """The numbers by which stored photos are loaded."""
         queries = (self._db.execute("SELECT rowid FROM crops WHERE path = ?", (bytes(p.path),)) for p in photos)
         return np.fromiter((query.fetchone()[0] for query in queries), int)
 
-    def keypoints(self, row: int) -> Tensor:
-        return torch.frombuffer(bytearray(self._cell("keypoints", row)), dtype=torch.float32).view(-1, 2)
+    def points(self, row: int) -> FacePoints:
+        stored = torch.frombuffer(bytearray(self._cell("keypoints", row)), dtype=torch.float32).view(-1, 2)
+        return FacePoints(stored[: layouts.COUNT], stored[layouts.COUNT :] if len(stored) > layouts.COUNT else stored)
 
     def load(self, rows: Sequence[int] | np.ndarray) -> Crops:
         canvases = [
             np.dstack([np.asarray(Image.open(io.BytesIO(self._cell(part, row)))) for part in ("canvas", "backdrop")])
             for row in rows
         ]
-        return Crops(
-            torch.from_numpy(np.stack(canvases)).permute(0, 3, 1, 2).contiguous(),
-            torch.stack([self.keypoints(row) for row in rows]),
-        )
+        placement, labels = map(torch.stack, zip(*map(self.points, rows), strict=True))
+        return Crops(torch.from_numpy(np.stack(canvases)).permute(0, 3, 1, 2).contiguous(), placement, labels)
 
     def close(self) -> None:
         self._db.close()
@@ -100,11 +104,12 @@ def _key(photo: Photo, labeller: Labeller) -> tuple[bytes, str]:
     return bytes(photo.path), f"{stamp(photo.path)}:{labeller.stamp}"
 
 
-def _cut(image: Image.Image, points: Tensor) -> tuple[bytes, bytes, bytes]:
-    box = true_box(points[None]) * torch.tensor([1, 1, 1, 0])
+def _cut(image: Image.Image, found: FacePoints) -> tuple[bytes, bytes, bytes]:
+    box = true_box(found.placement[None]) * torch.tensor([1, 1, 1, 0])
     canvas = cut_canvas(image, box[0])
+    points = found.placement if len(found.labels) == layouts.COUNT else torch.cat(found)
     points = CANVAS.from_source(points[None], box)[0]
     canvas_file, backdrop_file = io.BytesIO(), io.BytesIO()
     canvas.save(canvas_file, "JPEG", quality=95, subsampling=0)
-    find_backdrop(np.array(canvas), points.numpy()).save(backdrop_file, "JPEG", quality=80)
+    find_backdrop(np.array(canvas), points[: layouts.COUNT].numpy()).save(backdrop_file, "JPEG", quality=80)
     return points.numpy().tobytes(), canvas_file.getvalue(), backdrop_file.getvalue()

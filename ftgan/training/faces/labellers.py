@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import torch
 from PIL import Image
@@ -20,6 +20,13 @@ from ftgan.pipeline.locate import Locator
 log = logging.getLogger(__name__)
 
 
+class FacePoints(NamedTuple):
+    placement: Tensor
+    """(68, 2), which place the crop."""
+    labels: Tensor
+    """(k, 2). The same, unless a label file gives another layout."""
+
+
 class Labeller(Protocol):
     stamp: str
     """Changes when the labels may have."""
@@ -27,12 +34,12 @@ class Labeller(Protocol):
     def covered(self, photos: Sequence[Photo]) -> list[Photo]:
         """The photos worth trying."""
 
-    def __call__(self, photo: Photo, image: Image.Image) -> Tensor:
-        """Keypoints (68 or more, 2) in the photo. Raises NoFaceError."""
+    def __call__(self, photo: Photo, image: Image.Image) -> FacePoints:
+        """In the photo's pixels. Raises NoFaceError."""
 
 
 class FileLabels:
-    """Labels other than iBUG's 68 come after the pipeline's own 68 points, which place the crop."""
+    """With labels other than iBUG's 68, the pipeline's own keypoints place the crop."""
 
     def __init__(self, labels: Labels, device: torch.device) -> None:
         self.keypoints, self._name = labels.points, labels.name
@@ -47,16 +54,16 @@ class FileLabels:
             log.warning(f"Left out: {len(photos) - len(labelled)} photos that {self._name} doesn't list.")
         return labelled
 
-    def __call__(self, photo: Photo, image: Image.Image) -> Tensor:
+    def __call__(self, photo: Photo, image: Image.Image) -> FacePoints:
         points = self.keypoints[photo.path]
         if self._locator:
             if face := self._locator.labelled(image, points):
-                return torch.cat([face.keypoints, points])
+                return FacePoints(face.keypoints, points)
             raise NoFaceError(f"{photo.path}: no face found at its points in {self._name}, read as pixels")
         x, y, width, _ = true_box(points[None])[0]
         if not (4 < width < 4 * max(image.size) and 0 <= x < image.width and 0 <= y < image.height):
             raise NoFaceError(f"{photo.path}: its points in {self._name} are not a face's, in this photo's pixels")
-        return points
+        return FacePoints(points, points)
 
 
 class PredictedLabels:
@@ -67,7 +74,7 @@ class PredictedLabels:
     def covered(self, photos: Sequence[Photo]) -> list[Photo]:
         return list(photos)
 
-    def __call__(self, photo: Photo, image: Image.Image) -> Tensor:
+    def __call__(self, photo: Photo, image: Image.Image) -> FacePoints:
         if face := self._locator.largest(image):
-            return face.keypoints
+            return FacePoints(face.keypoints, face.keypoints)
         raise NoFaceError(f"{photo.path}: no face found")

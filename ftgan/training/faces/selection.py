@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from alignment.geometry.layouts import COUNT
 from alignment.head.face3d import Face3D
 from ftgan.data.folders import UNPAIRED, read_training_photos
 from ftgan.data.layouts import Photo, check_trainable, read_photos
@@ -75,7 +74,7 @@ def with_yaws(photos: Sequence[Photo], store: CropStore) -> list[Photo]:
     face3d = load_model(Face3D).network
 
     def estimate(photo: Photo) -> Photo:
-        yaw = face3d.fit(store.keypoints(store.rows([photo])[0])[:COUNT]).yaw
+        yaw = face3d.fit(store.points(store.rows([photo])[0]).placement).yaw
         return replace(photo, yaw=yaw if abs(yaw) >= FRONT_DEGREES else 0)
 
     return [estimate(photo) if math.isnan(photo.yaw) else photo for photo in photos]

@@ -1,13 +1,22 @@
 """The adversarial loss: both PatchGANs, and the pool of earlier made pictures that they also see."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
-from alignment.geometry.boxes import PORTRAIT
-from ftgan.models.generator import PatchDiscriminator
-from ftgan.training.engine.task import Batch, Objective
+from alignment.geometry.frames import Frame
+from ftgan.models.cyclegan import PatchDiscriminator
+from ftgan.training.engine.task import Objective, Scored
 
-VIEWS = ("frontal", "posed")
+
+class RealAndMade(NamedTuple):
+    real: Tensor
+    made: Tensor
+
+
+Shown = dict[str, RealAndMade]
+"""What the generators' step hands to the discriminators, by their names."""
 
 
 def _least_squares(scores: Tensor, target: float) -> Tensor:
@@ -19,9 +28,9 @@ class ImagePool(nn.Module):
 
     pictures: Tensor
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, frame: Frame) -> None:
         super().__init__()
-        self.register_buffer("pictures", torch.zeros(size, 3, PORTRAIT.height_px, PORTRAIT.width_px).half())
+        self.register_buffer("pictures", torch.zeros(size, 3, *frame.size).half())
 
     def forward(self, made: Tensor, seen_before: int) -> Tensor:
         size, shown = len(self.pictures), made.clone()
@@ -39,27 +48,25 @@ class DiscriminatorObjective(Objective):
 
     betas = (0.5, 0.999)
 
-    def __init__(self, channels: int, pool_size: int, warm_steps: int) -> None:
+    def __init__(self, channels: int, pool_size: int, warm_steps: int, frame: Frame) -> None:
         super().__init__()
         self.warm_steps = warm_steps
-        self.networks = nn.ModuleDict({view: PatchDiscriminator(channels) for view in VIEWS})
-        self.pools = nn.ModuleDict({view: ImagePool(pool_size) for view in VIEWS})
-        self.made: dict[str, Tensor] = {}
+        self.networks = nn.ModuleDict({view: PatchDiscriminator(channels) for view in ("frontal", "posed")})
+        self.pools = nn.ModuleDict({view: ImagePool(pool_size, frame) for view in ("frontal", "posed")})
 
     def active(self, step: int) -> bool:
         return step >= self.warm_steps
 
     def fooled(self, view: str, made: Tensor) -> Tensor:
         """The generator's side of the adversarial loss. It leaves no gradient on the discriminator."""
-        self.made[view] = made.detach()
         scores = self.networks[view].requires_grad_(False)(made)
         self.networks[view].requires_grad_(True)
         return _least_squares(scores, 1)
 
-    def forward(self, batch: Batch, step: int) -> dict[str, Tensor]:
+    def forward(self, shown: Shown, step: int) -> Scored:
         losses = {}
-        for view, judge in self.networks.items():
-            made = self.pools[view](self.made[view], (step - self.warm_steps) * len(batch[view]))
-            on_real, on_made = judge(torch.cat([batch[view], made])).chunk(2)
+        for view, (real, made) in shown.items():
+            pooled = self.pools[view](made, (step - self.warm_steps) * len(made))
+            on_real, on_made = self.networks[view](torch.cat([real, pooled])).chunk(2)
             losses[f"discriminator_{view}"] = (_least_squares(on_real, 1) + _least_squares(on_made, 0)) / 2
-        return losses
+        return Scored(losses)

@@ -1,13 +1,15 @@
 """The frozen networks that the keypoint loss can read, as in the paper's section 3.4."""
 
+from typing import Literal
+
 from facenet_pytorch import ONet
 from torch import Tensor, nn
 
-from alignment.geometry.boxes import Frame
+from alignment.geometry.frames import Frame
 from alignment.keypoints.network import KeypointNetwork
 from ftgan.models.keypoints import load_keypoints
 
-SOURCES = ("hourglass", "fan", "mtcnn")
+SourceName = Literal["hourglass", "fan", "mtcnn"]
 
 
 class _FivePoints(KeypointNetwork):
@@ -24,16 +26,6 @@ class _FivePoints(KeypointNetwork):
         return shares * self.frame.width_px - 0.5
 
 
-class KeypointSource(nn.Module):
-    def __init__(self, network: KeypointNetwork) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, pictures: Tensor, boxes: Tensor) -> Tensor:
-        """Points (n, k, 2) in the pictures' pixels, of the faces whose true boxes are about `boxes`. Differentiable."""
-        return self.network.points(pictures, boxes)
-
-
-def load_keypoint_source(name: str) -> KeypointSource:
+def load_keypoint_source(name: SourceName) -> KeypointNetwork:
     network = _FivePoints() if name == "mtcnn" else load_keypoints("fan" if name == "fan" else None).network
-    return KeypointSource(network).eval().requires_grad_(False)
+    return network.eval().requires_grad_(False)

@@ -6,26 +6,31 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from alignment.geometry.boxes import PORTRAIT, sample, true_box
-from alignment.keypoints.hourglass import ResNetTrunk
+from alignment.geometry.boxes import true_box
+from alignment.keypoints.network import KeypointNetwork
+from alignment.keypoints.resnet import ResNetTrunk
 from ftgan.models.generator import Generator
-from ftgan.training.engine.task import Batch, Objective
-from ftgan.training.frontalizer.discriminators import DiscriminatorObjective
-from ftgan.training.frontalizer.keypoint_sources import KeypointSource
+from ftgan.runtime.settings import Amount
+from ftgan.training.engine.task import Objective, Scored
+from ftgan.training.frontalizer.discriminators import DiscriminatorObjective, RealAndMade
+from ftgan.training.frontalizer.pairs import Pairs, View
+
+# The feature losses read a window on the face, a little below the picture's middle.
+_WINDOW_PX, _WINDOW_SHIFT_PX, _WINDOW_JITTER_PX = 128, (-4, 6), 8
 
 
 @dataclass(frozen=True)
 class LossWeights:
-    adversarial: float = 0.05
-    cycle: float = 0.5
-    keypoint: float = 5.0
-    pixel: float = 5.0
+    adversarial: Amount = 0.05
+    cycle: Amount = 0.5
+    keypoint: Amount = 5.0
+    pixel: Amount = 5.0
     """Paired: L1 against the real other view."""
-    feature: float = 1.0
+    feature: Amount = 1.0
     """Paired: the distance between ImageNet ResNet-18 features of the made face and the real one."""
-    texture: float = 0.5
+    texture: Amount = 0.5
     """Paired: the same features, averaged over patches."""
-    identity: float = 0.0
+    identity: Amount = 0.0
     """The distance between FaceNet's embeddings of the made front and of the person's real face."""
 
     def apply(self, losses: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -37,7 +42,7 @@ class Judges:
     """Networks that score the generators. Kept out of the generators' module tree, and so out of their optimiser."""
 
     discriminators: DiscriminatorObjective
-    keypoints: KeypointSource | None
+    keypoints: KeypointNetwork | None
     trunk: ResNetTrunk | None
     facenet: nn.Module | None
     mean_front: Tensor | None
@@ -55,8 +60,9 @@ def feature_losses(trunk: ResNetTrunk, made: Tensor, real: Tensor, face: Tensor)
     Where the place of a detail is uncertain, the first is least for a blur, and the second is not.
     """
     # A window that moves from step to step keeps the trunk's strides from printing a grid on the output.
-    x, y = (torch.randint(8, (2,)) + torch.tensor([12, 22])).tolist()
-    made, real, face = (maps[..., y : y + 128, x : x + 128] for maps in (made, real, face))
+    corner = (torch.tensor(made.shape[:1:-1]) - _WINDOW_PX) // 2 + torch.tensor(_WINDOW_SHIFT_PX)
+    x, y = (corner + torch.randint(_WINDOW_JITTER_PX, (2,))).tolist()
+    made, real, face = (maps[..., y : y + _WINDOW_PX, x : x + _WINDOW_PX] for maps in (made, real, face))
     with torch.no_grad():
         targets = trunk(real)
 
@@ -71,20 +77,20 @@ def feature_losses(trunk: ResNetTrunk, made: Tensor, real: Tensor, face: Tensor)
     }
 
 
-def paired_losses(trunk: ResNetTrunk | None, made: Tensor, batch: Batch) -> dict[str, Tensor]:
+def paired_losses(trunk: ResNetTrunk | None, made: Tensor, pairs: Pairs) -> dict[str, Tensor]:
     """Unweighted, against the same person's real front."""
-    real, face = batch["frontal"], batch["face"]
+    real, face = pairs.frontal.pictures, pairs.face
     features = feature_losses(trunk, made, real, face) if trunk else {}
     return {"pixel": pixel_loss(made, real, face), **features}
 
 
-def keypoint_loss(source: KeypointSource, made: Tensor, batch: Batch, view: str, target: Tensor | None) -> Tensor:
+def keypoint_loss(source: KeypointNetwork, made: Tensor, real: View, target: Tensor | None = None) -> Tensor:
     """One direction of equation 7, in picture widths: ‖K(made) − target‖, by default with K(real view) as target."""
-    boxes = true_box(batch[f"{view}_keypoints"])
+    boxes = true_box(real.keypoints)
     if target is None:
         with torch.no_grad():
-            target = source(batch[view], boxes)
-    return (source(made, boxes) - target).norm(dim=-1).mean() / PORTRAIT.width_px
+            target = source.points(real.pictures, boxes)
+    return (source.points(made, boxes) - target).norm(dim=-1).mean() / made.shape[3]
 
 
 def identity_loss(facenet: nn.Module, made: Tensor, real: Tensor) -> Tensor:
@@ -103,29 +109,28 @@ class GeneratorObjective(Objective):
         self.to_frontal, self.to_posed = to_frontal, to_posed
         self.judges, self.weights, self.paired = judges, weights, paired
 
-    def forward(self, batch: Batch, step: int) -> dict[str, Tensor]:
-        judges = self.judges
-        posed, frontal, hidden, yaw = batch["posed"], batch["frontal"], batch["hidden"], batch["yaw"]
-        made_frontal = self.to_frontal(posed, batch["warp"], hidden, yaw)
-        losses = paired_losses(judges.trunk, made_frontal, batch)
+    def forward(self, pairs: Pairs, step: int) -> Scored:
+        judges, posed, frontal = self.judges, pairs.posed.pictures, pairs.frontal.pictures
+        made_frontal = self.to_frontal(*pairs.views)
+        losses = paired_losses(judges.trunk, made_frontal, pairs)
         if judges.facenet:
             losses["identity"] = identity_loss(judges.facenet, made_frontal, frontal if self.paired else posed)
         if not judges.discriminators.active(step):
-            return self.weights.apply(losses)
+            return Scored(self.weights.apply(losses))
 
-        def turn(generator: Generator, picture: Tensor, way: str, unseen: Tensor) -> Tensor:
-            # A guided Ḡ learns which view is wanted from the warp onto that view's keypoints.
-            return generator(picture, sample(picture, batch[way]) if way in batch else picture, unseen, yaw)
-
-        made_posed = turn(self.to_posed, frontal, "from_front", 0 * hidden)
-        posed_again = turn(self.to_posed, made_frontal, "from_front", 0 * hidden)
-        frontal_again = turn(self.to_frontal, made_posed, "to_front", hidden)
+        made_posed = self.to_posed(*pairs.views_of_front(frontal))
+        posed_again = self.to_posed(*pairs.views_of_front(made_frontal))
+        frontal_again = self.to_frontal(*pairs.views_of_side(made_posed))
         fooled = judges.discriminators.fooled
         losses["pixel"] = losses["pixel"] + F.l1_loss(made_posed, posed)
         losses["adversarial"] = fooled("frontal", made_frontal) + fooled("posed", made_posed)
         # Doubled, because CycleGAN's weights are for pixels in −1..1.
         losses["cycle"] = 2 * (F.l1_loss(posed_again, posed) + F.l1_loss(frontal_again, frontal))
         if judges.keypoints:
-            forward = keypoint_loss(judges.keypoints, made_frontal, batch, "frontal", judges.mean_front)
-            losses["keypoint"] = forward + keypoint_loss(judges.keypoints, made_posed, batch, "posed", None)
-        return self.weights.apply(losses)
+            forward = keypoint_loss(judges.keypoints, made_frontal, pairs.frontal, judges.mean_front)
+            losses["keypoint"] = forward + keypoint_loss(judges.keypoints, made_posed, pairs.posed)
+        shown = {
+            "frontal": RealAndMade(frontal, made_frontal.detach()),
+            "posed": RealAndMade(posed, made_posed.detach()),
+        }
+        return Scored(self.weights.apply(losses), shown)

@@ -3,15 +3,17 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from alignment.geometry.boxes import PORTRAIT
+from alignment.geometry.frames import Frame
 from alignment.head.face3d import Face3D
-from alignment.head.mesh import build_mesh
+from alignment.head.mesh import Head
 from ftgan.data.layouts import Photo
-from ftgan.training.engine.task import Batch
+from ftgan.runtime.settings import Amount, Share
 from ftgan.training.faces.bending import shape_noise
 from ftgan.training.faces.crops import Crops, CropStore
 
@@ -24,17 +26,47 @@ class Pairing:
     """Whether a side view's front is the same person's. Unpaired folders turn this off."""
     augment: bool = True
     """Vary the background, light, colour and sharpness."""
-    morph_share: float = 0.35
+    morph_share: Share = 0.35
     """The share of the samples that take eyes, nose or mouth from a second person."""
-    shape_noise_px: float = 2.0
+    shape_noise_px: Amount = 2.0
     """Bend the warp and the front alike by up to about this much, which makes new people. Needs `register`."""
-    blotch_share: float = 0.0
+    blotch_share: Share = 0.0
     """The share of the side views that get made-up stubble and marks, which the warp carries to their fronts."""
     register: bool = True
     """Bend each front onto the shape that the warp aims at, so that a mismatch doesn't teach blur."""
 
     def plain(self) -> "Pairing":
         return replace(self, augment=False, morph_share=0.0, shape_noise_px=0.0, blotch_share=0.0)
+
+
+class CropPairs(NamedTuple):
+    posed: Crops
+    frontal: Crops
+
+
+class MeshMaps(NamedTuple):
+    """Sampling grids (n, h, w, 2)."""
+
+    to_front: Tensor
+    """Where each pixel of the warp lies in the side view's canvas."""
+    from_front: Tensor | None
+    """Where each pixel of the side view's crop lies in the front. Only the whole objective needs it."""
+
+
+class LoadedPairs(NamedTuple):
+    frame: Frame
+    crops: CropPairs
+    donors: CropPairs | None
+    """Other people, for the first few pairs to take parts from."""
+    boxes: Tensor
+    """(n, 4): the heads, in the side views' canvases."""
+    yaws: Tensor
+    fronts: Tensor
+    """(n, 68, 2): the shapes that the warps aim at, in eye-to-mouth units."""
+    other_light: Tensor
+    """(n,): whether the front may be from another day."""
+    mesh: MeshMaps | None
+    """None for a generator that isn't fed the warp."""
 
 
 def _pick(choices: np.ndarray) -> int:
@@ -74,45 +106,39 @@ class PairLoader:
     def __len__(self) -> int:
         return len(self._rows)
 
-    def __call__(self, indices: Sequence[int], reverse: bool) -> Batch:
-        """Canvases and keypoints of `posed` and `frontal`, and of `donor_posed` and `donor_frontal` for the first few.
-
-        `boxes` and `sources` lie in the posed canvas, and `shapes` in the frontal PORTRAIT. With `reverse`,
-        `from_front` maps the posed PORTRAIT to the frontal one.
-        """
-        pairing, face3d = self._pairing, self._face3d
+    def __call__(self, indices: Sequence[int], frame: Frame, reverse: bool) -> LoadedPairs:
+        """`reverse` adds the maps that the whole objective needs."""
+        pairing = self._pairing
         # A guided generator is mirror-symmetric by construction, so flipping would show it nothing new.
-        posed, frontal = self._views(indices, (torch.rand(len(indices)) < 0.5) & (not self._guided))
-        poses = [face3d.fit(points) for points in posed.keypoints]
-        boxes, yaws = torch.cat([pose.box for pose in poses]), torch.tensor([pose.yaw for pose in poses])
-        shapes = torch.stack([face3d.front(*fit) for fit in zip(posed.keypoints, poses, strict=True)])
+        crops = self._views(indices, (torch.rand(len(indices)) < 0.5) & (not self._guided))
+        heads = [Head.fit(self._face3d, points) for points in crops.posed.placement]
+        boxes, yaws = torch.cat([head.pose.box for head in heads]), torch.tensor([head.pose.yaw for head in heads])
+        fronts = torch.stack([head.front for head in heads])
         if pairing.register:
-            shapes = shapes + shape_noise(shapes) * pairing.shape_noise_px
-        batch = {"boxes": boxes, "yaw": yaws, "shapes": shapes}
-        batch["other_light"] = torch.from_numpy(self._other_light[list(indices)])
-        views = {"posed": posed, "frontal": frontal}
+            fronts = fronts + shape_noise(fronts) * pairing.shape_noise_px / frame.unit_px
+        donors = None
         if morphed := int((torch.rand(len(indices)) < pairing.morph_share).sum()):
-            donors, flipped = zip(*map(self._donor, indices[:morphed], yaws.tolist()), strict=True)
-            views["donor_posed"], views["donor_frontal"] = self._views(donors, torch.tensor(flipped))
-        for name, crops in views.items():
-            batch |= {name: crops.canvases, f"{name}_keypoints": crops.keypoints}
-        if self._guided:
-            meshes = [build_mesh(*fit) for fit in zip(posed.keypoints, poses, shapes, strict=True)]
-            batch["sources"] = torch.stack([mesh.to_front() for mesh in meshes])
-            if reverse:
-                points = PORTRAIT.from_source(torch.stack([mesh.posed for mesh in meshes]), boxes)
-                maps = [replace(mesh, posed=one).from_front() for mesh, one in zip(meshes, points, strict=True)]
-                batch["from_front"] = torch.stack(maps)
-        return batch
+            chosen, flipped = zip(*map(self._donor, indices[:morphed], yaws.tolist()), strict=True)
+            donors = self._views(chosen, torch.tensor(flipped))
+        aimed = [replace(head, front=front) for head, front in zip(heads, fronts, strict=True)]
+        mesh = _mesh_maps(aimed, frame, reverse) if self._guided else None
+        other_light = torch.from_numpy(self._other_light[list(indices)])
+        return LoadedPairs(frame, crops, donors, boxes, yaws, fronts, other_light, mesh)
 
-    def _views(self, indices: Sequence[int], flipped: torch.Tensor) -> tuple[Crops, Crops]:
+    def _views(self, indices: Sequence[int], flipped: Tensor) -> CropPairs:
         posed = self._store.load(self._rows[list(indices)])
         frontal = self._store.load([_pick(self._fronts[index]) for index in indices])
-        return posed.mirrored(flipped), frontal.mirrored(flipped)
+        return CropPairs(posed.mirrored(flipped), frontal.mirrored(flipped))
 
     def _donor(self, index: int, yaw: float) -> tuple[int, bool]:
         """A side view turned about as far, and whether it looks the other way."""
         tried = [_pick(self._donors[index]) for _ in range(_DONORS_TRIED)]
-        yaws = {donor: self._face3d.fit(self._store.keypoints(self._rows[donor])).yaw for donor in tried}
+        yaws = {donor: self._face3d.fit(self._store.points(self._rows[donor]).placement).yaw for donor in tried}
         donor = min(tried, key=lambda one: (one == index, abs(abs(yaws[one]) - abs(yaw))))
         return donor, yaws[donor] * yaw < 0
+
+
+def _mesh_maps(heads: Sequence[Head], frame: Frame, reverse: bool) -> MeshMaps:
+    meshes = [(head.mesh(), head.pose.box) for head in heads]
+    from_front = torch.stack([mesh.from_front(frame, box) for mesh, box in meshes]) if reverse else None
+    return MeshMaps(torch.stack([mesh.to_front(frame) for mesh, _ in meshes]), from_front)

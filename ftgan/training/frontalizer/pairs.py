@@ -1,95 +1,166 @@
 """The device's half of the generator's samples: a side view, its warp and a front, all made less like a studio's."""
 
+from typing import NamedTuple
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from alignment.geometry.boxes import CANVAS, PORTRAIT, pixel_grid, sample, true_box
+from alignment.geometry.boxes import true_box
+from alignment.geometry.frames import CANVAS, Frame
 from alignment.geometry.layouts import LEFT_EYE
-from alignment.head.mesh import fill_hidden, hidden_side
-from ftgan.training.engine.task import Batch
+from alignment.geometry.maps import per_picture, ramp, sample
+from alignment.geometry.oval import FACE_OVAL
+from alignment.head.far_side import fill_hidden, hidden_side
+from ftgan.models.generator import Views
 from ftgan.training.faces import augment
 from ftgan.training.faces.bending import bend, cells, nearness, spread_over
 from ftgan.training.faces.morph import morph, morph_shares, skin_colour
-from ftgan.training.frontalizer.pair_loading import Pairing
+from ftgan.training.frontalizer.pair_loading import LoadedPairs, Pairing
 
-_SIZE = torch.Size((PORTRAIT.height_px, PORTRAIT.width_px))
+# In eye-to-mouth units: how far a keypoint pulls when a front is registered, and how far from one blotches reach.
+_REGISTER_REACH, _BLOTCH_REACH = 0.545, 0.262
+_BUSY_SHARE = 0.55
 
 
-def make_pairs(loaded: Batch, pairing: Pairing) -> Batch:
-    """From what a PairLoader gives: PORTRAITs `posed`, `warp` and `frontal`, G's other inputs, and the keypoints.
+class View(NamedTuple):
+    pictures: Tensor
+    """(n, 3, h, w), in 0..1."""
+    keypoints: Tensor
+    """(n, 68, 2), in their pixels."""
 
-    `face` (n, 1, 160, 160) marks the front's face. `to_front` and `from_front` are the maps between the
-    two PORTRAITs, with which a made picture can be warped again. Without a mesh, the warp is the plain crop.
-    """
-    canvases, fronts = _morphed(loaded)
-    boxes, yaws, shapes, points = (loaded[name] for name in ("boxes", "yaw", "shapes", "frontal_keypoints"))
-    count = len(yaws)
-    if pairing.register:
-        front = sample(fronts, bend(PORTRAIT, shapes, points, 24), "bicubic")
-    else:
-        shapes = PORTRAIT.from_source(points, true_box(points))
-        front = PORTRAIT.crop(fronts, true_box(points), "bicubic")
-    sources = loaded["sources"] if "sources" in loaded else PORTRAIT.grid(boxes)
-    hidden, face = hidden_side(sources, yaws), _face_mask(shapes)
-    photos, front, backdrop = canvases[:, :3], front[:, :3], front[:, 3:].clamp(0, 1)
-    if "sources" in loaded:
-        # A front from another day has other light, which the generator could only learn as noise.
-        seen = (face == 1) * (1 - hidden)
-        ours, theirs = ((maps * seen).sum((2, 3), keepdim=True) + 1 for maps in (sample(photos, sources), front))
-        front = torch.where(loaded["other_light"].view(-1, 1, 1, 1), front * ours / theirs, front)
-    if pairing.blotch_share and "sources" in loaded:
-        marks = _blotches(loaded["posed_keypoints"], canvases[:, 3:], pairing.blotch_share)
-        photos, front = photos * marks, front * (1 + (fill_hidden(sample(marks, sources), hidden) - 1) * (1 - backdrop))
+
+class CycleMaps(NamedTuple):
+    """Sampling grids between the two views, with which a made picture can be warped again."""
+
+    to_front: Tensor
+    from_front: Tensor
+
+
+class Pairs(NamedTuple):
+    posed: View
+    frontal: View
+    views: Views
+    """What G is given."""
+    face: Tensor
+    """(n, 1, h, w): 1 on the front's face."""
+    cycle: CycleMaps | None
+
+    def views_of_side(self, posed: Tensor) -> Views:
+        """G's arguments for another picture of the same side views."""
+        return self.views._replace(crop=posed, warp=sample(posed, self.cycle.to_front) if self.cycle else posed)
+
+    def views_of_front(self, frontal: Tensor) -> Views:
+        """Ḡ's arguments. A guided Ḡ learns which view is wanted from the warp onto that view's keypoints."""
+        warp = sample(frontal, self.cycle.from_front) if self.cycle else frontal
+        return Views(frontal, warp, torch.zeros_like(self.views.hidden), self.views.yaw)
+
+
+class _Draft(NamedTuple):
+    """Pairs in the making. The side views are still canvases, and the fronts are already in the frame."""
+
+    canvases: Tensor
+    canvas_backdrop: Tensor
+    fronts: Tensor
+    front_backdrop: Tensor
+    sampling_grids: Tensor
+    hidden: Tensor
+
+
+def make_pairs(loaded: LoadedPairs, pairing: Pairing) -> Pairs:
+    """Without a mesh, the warp is the plain crop."""
+    frame, boxes = loaded.frame, loaded.boxes
+    canvases, front_canvases = _morphed(loaded)
+    fronts, front_keypoints = _framed_fronts(loaded, front_canvases, pairing.register)
+    grids = loaded.mesh.to_front if loaded.mesh else frame.grid(boxes)
+    hidden = hidden_side(frame, grids, loaded.yaws)
+    face = ramp(FACE_OVAL.radius(frame, hidden.device), zero=1.25, one=0.95).expand_as(hidden)
+    draft = _Draft(canvases[:, :3], canvases[:, 3:], fronts[:, :3], fronts[:, 3:].clamp(0, 1), grids, hidden)
+    if loaded.mesh:
+        draft = _in_one_light(draft, face, loaded.other_light)
+    if loaded.mesh and pairing.blotch_share:
+        draft = _blotched(draft, loaded.crops.posed.placement, pairing.blotch_share)
     if pairing.augment:
-        # Both views get the same background, which the generator can then learn to leave alone.
-        clutter = F.interpolate(augment.clutter(count, _SIZE), photos.shape[2:], mode="bilinear")
-        busy = augment.chance(0.55, count)
-        photos = torch.lerp(photos, clutter, canvases[:, 3:] * busy)
-        front = torch.lerp(front, fill_hidden(PORTRAIT.crop(clutter, boxes), hidden.flip(3)), backdrop * busy)
-        photos = augment.degrade(augment.relight(photos, 0.3), 0.15, 3)
-    warp = sample(photos, sources, "bicubic")
+        draft = _cluttered(draft, frame, boxes)
+        draft = draft._replace(canvases=augment.degrade(augment.relight(draft.canvases, 0.3), 0.15, 3))
+    crops, warps, fronts = (
+        frame.crop(draft.canvases, boxes, "bicubic"),
+        sample(draft.canvases, grids, "bicubic"),
+        draft.fronts,
+    )
     if pairing.augment:
-        marks = (1 + augment.complexion(count, _SIZE)) * augment.markings(shapes[:, LEFT_EYE].mean(1), _SIZE)
-        marks = torch.lerp(torch.ones_like(marks), marks, face * (1 - backdrop))
-        warp, front = warp * marks, front * marks
-    pictures = torch.cat([PORTRAIT.crop(photos, boxes, "bicubic"), warp, front], 3)
-    pictures = augment.recolour(pictures, 0.6) if pairing.augment else pictures.clamp(0, 1)
-
-    batch = dict(zip(("posed", "warp", "frontal"), pictures.chunk(3, 3), strict=True))
-    batch |= {"hidden": hidden, "yaw": yaws, "face": face, "frontal_keypoints": shapes}
-    batch["posed_keypoints"] = PORTRAIT.from_source(loaded["posed_keypoints"], boxes)
-    if "from_front" in loaded:
-        batch["to_front"] = PORTRAIT.from_source(sources.flatten(1, 2), boxes).view_as(sources)
-        batch["from_front"] = loaded["from_front"]
-    return batch
+        gain = _skin_details(frame, front_keypoints, face * (1 - draft.front_backdrop))
+        warps, fronts = warps * gain, fronts * gain
+    side_by_side = torch.cat([crops, warps, fronts], 3)
+    crops, warps, fronts = (augment.recolour(side_by_side, 0.6) if pairing.augment else side_by_side.clamp(0, 1)).chunk(
+        3, 3
+    )
+    posed = View(crops, frame.from_source(loaded.crops.posed.placement, boxes))
+    views = Views(crops, warps, hidden, loaded.yaws)
+    return Pairs(posed, View(fronts, front_keypoints), views, face, _cycle_maps(loaded))
 
 
-def _morphed(loaded: Batch) -> list[Tensor]:
-    """The posed and the frontal canvases, in 0..1."""
-    views = {view: loaded[view] / 255 for view in ("posed", "frontal")}
-    if "donor_posed" in loaded:
-        donors = {view: loaded[f"donor_{view}"] / 255 for view in views}
-        count = len(donors["posed"])
+def _morphed(loaded: LoadedPairs) -> list[Tensor]:
+    """The posed and the frontal canvases, in 0..1, with any donors' parts blended in."""
+    views = [crops.canvases / 255 for crops in loaded.crops]
+    if loaded.donors:
+        donors = [crops.canvases / 255 for crops in loaded.donors]
+        count = len(donors[0])
         shares = morph_shares(count)
-        ours = skin_colour(views["frontal"][:count], loaded["frontal_keypoints"][:count])
-        gain = ours / skin_colour(donors["frontal"], loaded["donor_frontal_keypoints"])
-        for view, canvases in views.items():
-            donors[view][:, :3] *= gain
-            points, donor_points = loaded[f"{view}_keypoints"][:count], loaded[f"donor_{view}_keypoints"]
-            morph(canvases[:count], points, donors[view], donor_points, shares)
-    return list(views.values())
+        own_skin = skin_colour(views[1][:count], loaded.crops.frontal.placement[:count])
+        gain = own_skin / skin_colour(donors[1], loaded.donors.frontal.placement)
+        for canvases, donor, own, given in zip(views, donors, loaded.crops, loaded.donors, strict=True):
+            donor[:, :3] *= gain
+            morph(canvases[:count], own.placement[:count], donor, given.placement, shares)
+    return views
 
 
-def _blotches(keypoints: Tensor, backdrop: Tensor, share: float) -> Tensor:
-    """Factors (n, 1, 320, 320) for side views' canvases, which are 1 away from the face."""
+def _framed_fronts(loaded: LoadedPairs, canvases: Tensor, register: bool) -> View:
+    frame, points = loaded.frame, loaded.crops.frontal.placement
+    if not register:
+        return View(frame.crop(canvases, true_box(points), "bicubic"), frame.from_source(points, true_box(points)))
+    aims = frame.from_units(loaded.fronts)
+    return View(sample(canvases, bend(frame, aims, points, _REGISTER_REACH), "bicubic"), aims)
+
+
+def _in_one_light(draft: _Draft, face: Tensor, other_light: Tensor) -> _Draft:
+    """A front from another day has other light, which the generator could only learn as noise."""
+    seen, warps = (face == 1) * (1 - draft.hidden), sample(draft.canvases, draft.sampling_grids)
+    side_light, front_light = ((maps * seen).sum((2, 3), keepdim=True) + 1 for maps in (warps, draft.fronts))
+    return draft._replace(fronts=draft.fronts * torch.where(per_picture(other_light), side_light / front_light, 1))
+
+
+def _blotched(draft: _Draft, keypoints: Tensor, share: float) -> _Draft:
+    """With made-up stubble and marks on the side views' faces, which the warp carries to their fronts."""
     count = len(keypoints)
-    face = spread_over(CANVAS, nearness(cells(CANVAS), keypoints, 14).sum(2, keepdim=True).clamp(max=1))
-    return 1 + (augment.blotches(count, backdrop.shape[2:]) - 1) * face * (1 - backdrop) * augment.chance(share, count)
+    near = nearness(cells(CANVAS), keypoints, _BLOTCH_REACH * CANVAS.unit_px)
+    face = spread_over(CANVAS, near.sum(2, keepdim=True).clamp(max=1)) * (1 - draft.canvas_backdrop)
+    change = (augment.blotches(count, CANVAS.size) - 1) * face * augment.chance(share, count)
+    carried = fill_hidden(sample(change, draft.sampling_grids), draft.hidden) * (1 - draft.front_backdrop)
+    return draft._replace(canvases=draft.canvases * (1 + change), fronts=draft.fronts * (1 + carried))
 
 
-def _face_mask(shapes: Tensor) -> Tensor:
-    """A soft ellipse over the face from forehead to chin."""
-    low, high = shapes.amin(1)[:, None, None], shapes.amax(1)[:, None, None]
-    radius = ((pixel_grid(_SIZE[1], _SIZE[0]) - (low + high) / 2) / ((high - low) / 2)).norm(dim=-1)
-    return ((1.35 - radius) / 0.3).clamp(0, 1)[:, None]
+def _cluttered(draft: _Draft, frame: Frame, boxes: Tensor) -> _Draft:
+    """Both views get the same background, which the generator can then learn to leave alone."""
+    clutter = F.interpolate(augment.clutter(len(boxes), frame.size), CANVAS.size, mode="bilinear")
+    busy = augment.chance(_BUSY_SHARE, len(boxes))
+    behind_front = fill_hidden(frame.crop(clutter, boxes), draft.hidden.flip(3))
+    return draft._replace(
+        canvases=torch.lerp(draft.canvases, clutter, draft.canvas_backdrop * busy),
+        fronts=torch.lerp(draft.fronts, behind_front, draft.front_backdrop * busy),
+    )
+
+
+def _skin_details(frame: Frame, keypoints: Tensor, skin: Tensor) -> Tensor:
+    """Factors for a warp and its front alike: a made-up complexion, spectacles and fine lines."""
+    eyes = frame.to_units(keypoints[:, LEFT_EYE].mean(1))
+    gain = (1 + augment.complexion(len(eyes), frame.size)) * augment.markings(frame, eyes)
+    return 1 + (gain - 1) * skin
+
+
+def _cycle_maps(loaded: LoadedPairs) -> CycleMaps | None:
+    if loaded.mesh is None or loaded.mesh.from_front is None:
+        return None
+    in_canvas = loaded.mesh.to_front
+    in_crop = loaded.frame.from_source(in_canvas.flatten(1, 2), loaded.boxes).view_as(in_canvas)
+    return CycleMaps(in_crop, loaded.mesh.from_front)

@@ -1,12 +1,15 @@
 """The frontalizer's settings and presets."""
 
 from dataclasses import astuple, dataclass, field, replace
+from typing import Annotated
+
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from ftgan.errors import FtganError
 from ftgan.models.generator import GeneratorArchitecture
-from ftgan.runtime.settings import check_choice
+from ftgan.runtime.settings import Share
 from ftgan.training.engine.task import Settings
-from ftgan.training.frontalizer.keypoint_sources import SOURCES
+from ftgan.training.frontalizer.keypoint_sources import SourceName
 from ftgan.training.frontalizer.losses import LossWeights
 from ftgan.training.frontalizer.pair_loading import Pairing
 
@@ -14,32 +17,22 @@ from ftgan.training.frontalizer.pair_loading import Pairing
 @dataclass(frozen=True)
 class FrontalizerSettings(Settings):
     network: GeneratorArchitecture = field(default_factory=GeneratorArchitecture)
-    reverse_channels: int = 8
+    reverse_channels: NonNegativeInt = 8
     """The width of Ḡ, which is only used in training. 0 makes it as wide as G."""
-    discriminator_channels: int = 16
-    pool_size: int = 0
+    discriminator_channels: PositiveInt = 16
+    pool_size: NonNegativeInt = 0
     """How many made pictures are kept to show each discriminator again."""
-    warm_share: float = 0.95
+    warm_share: Share = 0.95
     """The share of the steps that trains G on the paired losses alone."""
     losses: LossWeights = field(default_factory=LossWeights)
-    keypoint_source: str = "hourglass"
-    """The network of the keypoint loss: hourglass, fan or mtcnn."""
-    feature_layers: int = 2
+    keypoint_source: SourceName = "hourglass"
+    """The network of the keypoint loss."""
+    feature_layers: Annotated[int, Field(ge=0, le=3)] = 2
     """How many of ResNet-18's layers the feature losses read, up to 3."""
     pairing: Pairing = field(default_factory=Pairing)
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         losses = self.losses
-        check_choice("keypoint_source", self.keypoint_source, SOURCES)
-        if self.warm_share > 1:
-            raise FtganError("Setting 'warm_share' must be at most 1.")
-        if self.network.kept > 1:
-            raise FtganError("Setting 'kept' must be at most 1.")
-        if self.feature_layers > 3:
-            raise FtganError("Setting 'feature_layers' must be at most 3.")
-        if min(self.network.channels, self.discriminator_channels) < 1:
-            raise FtganError("Every network's channels must be at least 1.")
         if not any(astuple(losses)):
             raise FtganError("Every loss has a weight of 0.")
         if self.warm_share and not (losses.pixel or losses.feature or losses.texture):

@@ -1,0 +1,27 @@
+"""Maps over a picture's pixels: their coordinates, reading a picture at them, and soft steps."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+def pixel_grid(width_px: int, height_px: int, device: torch.device | None = None) -> Tensor:
+    """Every pixel's own coordinates, (height, width, 2)."""
+    xs, ys = (torch.arange(n, dtype=torch.float32, device=device) for n in (width_px, height_px))
+    return torch.stack(torch.meshgrid(xs, ys, indexing="xy"), -1)
+
+
+def sample(pictures: Tensor, points: Tensor, mode: str = "bilinear") -> Tensor:
+    """Read pictures (n, c, H, W) at points (n, h, w, 2), giving (n, c, h, w). The border extends outward."""
+    size = points.new_tensor([pictures.shape[3], pictures.shape[2]])
+    return F.grid_sample(pictures, (2 * points + 1) / size - 1, mode, padding_mode="border", align_corners=False)
+
+
+def ramp(values: Tensor, zero: float, one: float) -> Tensor:
+    """0 at the value `zero`, going to 1 at `one`, and level beyond both."""
+    return ((values - zero) / (one - zero)).clamp(0, 1)
+
+
+def per_picture(values: Tensor) -> Tensor:
+    """Values (n,) shaped to combine with pictures (n, c, h, w)."""
+    return values.view(-1, 1, 1, 1)

@@ -1,0 +1,35 @@
+"""The first layers of ResNet-18, which several networks and losses read pictures with."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torchvision.models import resnet18
+
+
+class ResNetTrunk(nn.Module):
+    """ResNet-18's stem and first `depth` layers, under torchvision's parameter names."""
+
+    def __init__(self, depth: int) -> None:
+        super().__init__()
+        resnet = resnet18()
+        self.conv1, self.bn1 = resnet.conv1, resnet.bn1
+        self.layers = [getattr(resnet, f"layer{i + 1}") for i in range(depth)]
+        for i, layer in enumerate(self.layers):
+            self.add_module(f"layer{i + 1}", layer)
+
+    def forward(self, pictures: Tensor) -> list[Tensor]:
+        """The stem's features, at half size, then each layer's."""
+        mean = pictures.new_tensor([0.485, 0.456, 0.406]).view(3, 1, 1)
+        deviation = pictures.new_tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
+        normalised = ((pictures - mean) / deviation).contiguous(memory_format=torch.channels_last)
+        features = [self.bn1(self.conv1(normalised)).relu()]
+        maps = F.max_pool2d(features[0], 3, 2, 1)
+        for layer in self.layers:
+            maps = layer(maps)
+            features.append(maps)
+        return features
+
+
+def conv_block(in_channels: int, out_channels: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
+    conv = nn.Conv2d(in_channels, out_channels, kernel, stride, kernel // 2, bias=False)
+    return nn.Sequential(conv, nn.BatchNorm2d(out_channels), nn.ReLU(inplace=True))

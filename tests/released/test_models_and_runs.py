@@ -1,0 +1,51 @@
+"""The models and runs that version 0.3.0 stored still open."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from conftest import DEMO, ROOT
+
+from ftgan import Frontalizer
+from ftgan.files.images import load_image
+from ftgan.models.generator import Generator
+from ftgan.models.weights import load_model
+from ftgan.training.faces.labellers import PredictedLabels
+
+STORED = ROOT / "tests" / "released" / "0.3.0"
+
+
+@pytest.fixture
+def people(folder):
+    """What the stored model and run trained on."""
+    views = "front", "left_quarter", "right_profile"
+    return folder({f"{name}/{view}.jpg": f"{name[0]}_{view}" for name in ("ann", "bob") for view in views}, "people")
+
+
+def test_a_model_paints_as_before():
+    (face,) = Frontalizer(model=STORED / "model.safetensors", device="cpu")(DEMO / "a_left_quarter.jpg")
+    assert np.abs(np.array(face.image, float) - np.array(load_image(STORED / "painted.png"))).mean() < 0.25
+
+
+def test_a_model_can_start_a_run(train, people):
+    ran = train("frontalizer", "--init", STORED / "model.safetensors", "--config", STORED / "run.toml", data=people)
+    assert ran.status == 0, ran.err
+
+
+def test_an_unfinished_run_goes_on_with_the_settings_that_it_began_with(train, people, tmp_path):
+    run = shutil.copytree(STORED / "run", tmp_path / "run")
+    ran = train("frontalizer", "--config", STORED / "run.toml", data=people)
+    assert (ran.status, "Resuming from step 3" in ran.err) == (0, True), ran.err
+    ended, unbroken = (load_model(Generator, folder / "model.safetensors").network for folder in (run, STORED))
+    assert ended.architecture == unbroken.architecture
+    # The last step moves a weight by under 0.001.
+    assert max((a - b).abs().max() for a, b in zip(ended.parameters(), unbroken.parameters(), strict=True)) < 0.002
+    assert json.loads((run / "settings.json").read_text())["format_version"] == 1
+
+
+def test_a_run_keeps_its_faces_when_the_bundled_models_change(train, people, monkeypatch):
+    train("frontalizer", data=people)
+    monkeypatch.setattr(PredictedLabels, "__init__", lambda labeller, *_: setattr(labeller, "stamp", "newer"))
+    monkeypatch.setattr("ftgan.training.faces.crops.load_image", lambda path: pytest.fail(f"{path} was read again"))
+    assert train("frontalizer", data=people).status == 0
