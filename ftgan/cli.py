@@ -67,9 +67,11 @@ FrontalizersOption = Annotated[list[Path] | None, Option(help="Repeatable: a tra
 @app.callback()
 def _ftgan() -> None:
     """Turn a face seen from the side into the same person seen from the front."""
+    from ftgan.runtime.pillow import tune_pillow
     from ftgan.runtime.terminal import show_messages
 
     show_messages()
+    tune_pillow()
 
 
 @app.command()

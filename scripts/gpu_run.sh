@@ -8,7 +8,8 @@ export FTGAN_MODELS=$PWD/.offline
 
 if [ "$1" = pack ]; then
   python -m pip download --quiet --no-deps --only-binary=:all: --python-version 3.12 --dest .offline \
-    --platform manylinux_2_28_x86_64 --platform manylinux2014_x86_64 facenet-pytorch==2.5.3 pi-heif platformdirs
+    --platform manylinux_2_28_x86_64 --platform manylinux2014_x86_64 facenet-pytorch==2.5.3 platformdirs \
+    pillow-heif==1.1.1  # Later ones ask for a newer Pillow than the machine may have.
   # Only the layers that the feature loss reads.
   exec python - <<'PYTHON'
 from safetensors.torch import save_file

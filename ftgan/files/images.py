@@ -1,105 +1,133 @@
-"""The one image loader: any photo a user has becomes upright 8-bit RGB."""
+"""The one image loader: any photo a user has becomes upright 8-bit sRGB."""
 
+import io
+import logging
 import os
-import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 import numpy as np
-import pi_heif
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image
 
-from ftgan.errors import ImageTooLargeError, UnreadableImageError
+from ftgan.errors import FtganError, ImageTooLargeError, UnreadableImageError
+from ftgan.files.colours import to_srgb
+from ftgan.files.formats import open_picture
+from ftgan.files.marks import mark_of
 
-pi_heif.register_heif_opener()
-# Blocks this large go back to the system when freed. Smaller ones stay with the thread that had them.
-Image.core.set_block_size(2**26)
-# Pillow warns of sizes that MAX_PIXELS allows and of odd metadata. A filter for each call would not be thread-safe.
-warnings.filterwarnings("ignore", module=r"PIL\.(Image$|\w+ImagePlugin)")
+log = logging.getLogger(__name__)
 
-ImageSource = str | os.PathLike[str] | Image.Image | np.ndarray
+ImageSource = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Image.Image | np.ndarray
 
 MAX_PIXELS = 150_000_000
-# Photo formats only: Pillow would also hand PostScript to Ghostscript.
-FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "GIF", "BMP", "TIFF", "PPM", "JPEG2000")
-SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".avif", ".heic", ".heif", ".hif"}
-    | {".gif", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".pnm", ".jp2"}
-)
+# What undoes each EXIF orientation.
+_TO_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 def load_image(source: ImageSource) -> Image.Image:
-    """Read a path, a PIL image or a uint8 array (height, width[, 3 or 4]). The source is never changed."""
+    """Read a path, a file's bytes, a binary stream, a PIL image or a uint8 array (height, width[, 3 or 4]).
+
+    The source is never changed. ftgan's mark, if it has one, stays on the result.
+    """
+    if isinstance(source, str | os.PathLike):
+        return _decode(Path(os.fsdecode(source)), Path(os.fsdecode(source)))
+    if isinstance(source, bytes | bytearray | memoryview):
+        return _decode(bytes(source), "bytes")
     if isinstance(source, np.ndarray):
-        if source.dtype != np.uint8 or source.ndim < 2 or source.shape[2:] not in ((), (3,), (4,)):
-            raise UnreadableImageError(
-                "array", f"expected uint8 RGB shaped (height, width, 3), not {source.dtype} shaped {source.shape}"
-            )
-        return _to_rgb(Image.fromarray(source))
+        return _from_array(source)
     if isinstance(source, Image.Image):
-        turned = source.getexif().get(ExifTags.Base.Orientation, 1) != 1
-        return _to_rgb(ImageOps.exif_transpose(source) if turned else source)
-    return _read(Path(source))
+        with _explained(getattr(source, "filename", "") or "PIL image"):
+            return _normalized(source)
+    if hasattr(source, "read"):
+        return _from_stream(source)
+    raise UnreadableImageError(
+        "None" if source is None else type(source).__name__,
+        "expected a path, bytes, a binary stream, a PIL image or a uint8 NumPy array",
+    )
 
 
-def is_photo(path: Path) -> bool:
-    """Whether a file found in a folder is meant as a photo: by its suffix, or else by its content."""
-    if path.name.startswith("."):
-        return False
-    if path.suffix.lower() in SUFFIXES:
-        return True
-    try:
-        with _open(path):
-            return True
-    except Exception as error:
-        return isinstance(error, Image.DecompressionBombError)
+def load_images(sources: Iterable[ImageSource]) -> Iterator[Image.Image]:
+    """Each photo in turn, read when it is asked for."""
+    # One photo is often iterable too: over its letters, bytes, lines or rows.
+    is_one = isinstance(sources, str | bytes | bytearray | memoryview) or hasattr(sources, "read")
+    if is_one or not isinstance(sources, Iterable) or (isinstance(sources, np.ndarray) and sources.ndim < 4):
+        raise FtganError(f"Expected a list of photos, or another iterable of them, not one {type(sources).__name__}.")
+    return map(load_image, sources)
 
 
-def pixel_count(path: Path) -> int:
-    """From the header alone; 0 if there is none."""
-    try:
-        with _open(path) as image:
-            return image.width * image.height
-    except Exception:
-        return 0
+def _from_array(array: np.ndarray) -> Image.Image:
+    if array.dtype != np.uint8 or array.ndim < 2 or array.shape[2:] not in ((), (3,), (4,)):
+        raise UnreadableImageError(
+            "array", f"expected uint8 RGB shaped (height, width, 3), not {array.dtype} shaped {array.shape}"
+        )
+    return to_srgb(Image.fromarray(array))
 
 
-def _open(path: Path) -> Image.Image:
-    if path.exists() and not path.is_file():
-        raise OSError("a folder that can't be listed" if path.is_dir() else "not a regular file")
-    return Image.open(path, formats=FORMATS)
+def _from_stream(stream: IO[bytes]) -> Image.Image:
+    name = getattr(stream, "name", None) or "stream"
+    if isinstance(stream, io.TextIOBase):
+        raise UnreadableImageError(name, "the stream is open as text; open it with mode 'rb'")
+    with _explained(name):
+        # From its start, as Pillow reads it: a stream that was just written to stands at its end.
+        if hasattr(stream, "seekable") and stream.seekable():
+            stream.seek(0)
+        content = bytes(stream.read())
+    return _decode(content, name)
 
 
-def _read(path: Path) -> Image.Image:
-    too_large = ImageTooLargeError(path, f"more than {MAX_PIXELS // 10**6} megapixels")
-    try:
-        with _open(path) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise too_large
-            ImageOps.exif_transpose(image, in_place=True)
-            upright = _to_rgb(image)
-            upright.info = {}
-            return upright
-    except (ImageTooLargeError, Image.DecompressionBombError):
-        raise too_large from None
-    except UnidentifiedImageError:
-        cause = "not a picture in a known format" if path.stat().st_size else "the file is empty"
-        raise UnreadableImageError(path, cause) from None
-    except Exception as error:  # Decoders raise many kinds of error on damaged data.
-        cause = getattr(error, "strerror", None) or " ".join(str(error).split())
-        raise UnreadableImageError(path, cause) from error
+def _decode(source: Path | bytes, name: object) -> Image.Image:
+    with _explained(name), open_picture(source) as image:
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        # An MPO is a JPEG with previews or depth maps behind it.
+        if image.format != "MPO" and getattr(image, "is_animated", False):
+            log.warning(f"{name}: it has several pages or frames, and only the first is read.")
+        photo = _normalized(image)
+        photo.info = _kept_metadata(image)
+        return photo
 
 
-def _to_rgb(image: Image.Image) -> Image.Image:
+def _normalized(image: Image.Image) -> Image.Image:
+    """The image itself if it is upright sRGB already."""
     image.load()
-    if image.mode.startswith(("I", "F")):
-        values = np.array(image, np.float32)
-        # Scientific cameras put 10 or 12 bits in a 16-bit file, and floats are usually 0..1.
-        white = next((top for top in (1, 255, 1023, 4095) if values.max() <= top), 65535)
-        values *= 255 / white
-        image = Image.fromarray(values.round(out=values).clip(0, 255, out=values).astype(np.uint8))
-    if image.has_transparency_data:
-        # What lies under wholly transparent pixels is arbitrary, and was not meant to be seen.
-        clear = image if image.mode == "RGBA" else image.convert("RGBA")
-        image = Image.new("RGB", clear.size, "white")
-        image.paste(clear, mask=clear.getchannel("A").point(lambda alpha: 255 * (alpha > 0)))
-    return image if image.mode == "RGB" else image.convert("RGB")
+    turn = _to_upright(image)
+    photo = to_srgb(image)
+    if turn is not None:
+        photo = photo.transpose(turn)
+    if photo is not image:
+        photo.info = _kept_metadata(image)
+    return photo
+
+
+def _to_upright(image: Image.Image) -> Image.Transpose | None:
+    # Pillow's exif_transpose also writes the other tags back, and fails on any of the wrong type.
+    try:
+        return _TO_UPRIGHT.get(int(image.getexif().get(ExifTags.Base.Orientation, 1)))
+    except Exception:  # Damaged EXIF raises many kinds of error. Viewers show such a photo as it is stored.
+        return None
+
+
+def _kept_metadata(image: Image.Image) -> dict[str | tuple[int, int], object]:
+    """The mark alone. An orientation or a profile would be applied a second time."""
+    mark = mark_of(image)
+    return {"Description": mark.value} if mark else {}
+
+
+@contextmanager
+def _explained(name: object) -> Iterator[None]:
+    try:
+        yield
+    except Image.DecompressionBombError:
+        raise ImageTooLargeError(name, f"more than {MAX_PIXELS // 10**6} megapixels") from None
+    except Exception as error:  # Decoders raise many kinds of error on damaged data.
+        cause = getattr(error, "strerror", None) or " ".join(str(error).split()) or "it is closed or damaged"
+        raise UnreadableImageError(name, cause) from error

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ftgan.errors import FtganError
-from ftgan.files.images import is_photo
+from ftgan.files.formats import is_photo
 
 # What Windows, macOS and NAS boxes leave among photos, besides hidden files.
 _CLUTTER = {"__macosx", "@eadir", "$recycle.bin", "system volume information"}

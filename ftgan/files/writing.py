@@ -26,6 +26,11 @@ def replacing(target: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def write_whole(target: Path, content: bytes) -> None:
+    with replacing(target) as partial:
+        partial.write_bytes(content)
+
+
 @contextmanager
 def sole_writer(folder: Path) -> Iterator[None]:
     """Create `folder` and hold it against other ftgan processes. Clears what a killed one left half-written."""
