@@ -2,13 +2,13 @@
 
 import hashlib
 import os
-import sqlite3
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import load, save
 
+from ftgan.files.databases import Database
 from ftgan.files.sources import identity
 from ftgan.files.writing import stamp
 
@@ -26,27 +26,22 @@ class EmbeddingCache:
             path.parent.mkdir(parents=True, exist_ok=True)
             # Embeddings identify people, so the file is its owner's alone.
             path.touch(0o600)
-        self._db = sqlite3.connect(path or "", isolation_level=None, timeout=60)
-        self._db.executescript(
-            """
-            PRAGMA synchronous = OFF;
-            PRAGMA secure_delete = ON;
-            CREATE TABLE IF NOT EXISTS arrays (photo, recipe, stamp, data, PRIMARY KEY (photo, recipe));
-            """
-        )
+        self._db = Database(path)
+        self._db.run("PRAGMA secure_delete = ON")
+        self._db.run("CREATE TABLE IF NOT EXISTS arrays (photo, recipe, stamp, data, PRIMARY KEY (photo, recipe))")
 
     def get(self, photo: Path, recipe: str, compute: Callable[[], Arrays]) -> Arrays:
         key = _key(photo), recipe, stamp(photo)
-        found = self._db.execute("SELECT data FROM arrays WHERE photo = ? AND recipe = ? AND stamp = ?", key).fetchone()
-        if found:
-            return load(found[0])
+        for (data,) in self._db.run("SELECT data FROM arrays WHERE photo = ? AND recipe = ? AND stamp = ?", *key):
+            return load(data)
         arrays = compute()
-        self._db.execute("REPLACE INTO arrays VALUES (?, ?, ?, ?)", (*key, save(arrays)))
+        self._db.run("REPLACE INTO arrays VALUES (?, ?, ?, ?)", *key, save(arrays))
         return arrays
 
     def keep_only(self, photos: Iterable[Path]) -> None:
-        stored = {key for (key,) in self._db.execute("SELECT photo FROM arrays")}
-        self._db.executemany("DELETE FROM arrays WHERE photo = ?", ((key,) for key in stored - set(map(_key, photos))))
+        stored = {key for (key,) in self._db.run("SELECT photo FROM arrays")}
+        for key in stored - set(map(_key, photos)):
+            self._db.run("DELETE FROM arrays WHERE photo = ?", key)
 
     def close(self) -> None:
         self._db.close()

@@ -9,6 +9,7 @@ from ftgan.errors import FtganError
 from ftgan.files.writing import replacing
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+_LEADING_COLUMNS = 3
 
 
 def _cell(value: object) -> object:
@@ -21,12 +22,15 @@ def _cell(value: object) -> object:
 
 
 def check_replaceable(path: Path, columns: Sequence[str]) -> None:
-    """Refuse a file that is not an earlier table of this kind, as ftgan or a spreadsheet saved it."""
+    """Refuse a file that is not an earlier table of this kind, as ftgan or a spreadsheet saved it.
+
+    An earlier version's table starts with the same columns, and may lack later ones.
+    """
     if not path.exists() or not path.stat().st_size:
         return
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        header = file.readline(1000).strip().replace('"', "").replace(";", ",")
-    if header != ",".join(columns):
+        header = file.readline(1000).strip().replace('"', "").replace(";", ",").split(",")
+    if header[:_LEADING_COLUMNS] != list(columns[:_LEADING_COLUMNS]) or not set(header) <= set(columns):
         raise FtganError(f"{path} exists and holds something else. Move it, or choose another output.")
 
 

@@ -1,95 +1,118 @@
-"""OUT's record of finished photos and of which picture belongs to which, so that a run can be repeated."""
+"""OUT's record of finished photos and of every picture written, so that only what can be made again is replaced."""
 
 import hashlib
 import json
 import os
-import sqlite3
-from collections.abc import Iterator
-from itertools import count
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ftgan.errors import FtganError
-from ftgan.files.marks import is_marked
+from ftgan.commands.frontalize import ledger_format
+from ftgan.commands.frontalize.ledger_format import SHEETS
+from ftgan.commands.frontalize.names import picture_names, sheet_names
+from ftgan.files.databases import Database
+from ftgan.files.digests import digest, file_digest
 from ftgan.files.sources import Entry, identity
+from ftgan.files.writing import write_whole
 
-FORMAT_VERSION = 1
 LEDGER = ".ftgan.sqlite"
 Rows = list[dict[str, Any]]
 
 
+@dataclass(frozen=True)
+class Stored:
+    name: Path
+    """Relative to OUT."""
+    digest: str
+
+
 class Ledger:
+    """A picture is recorded before it is written, so that a kill between the two leaves none that looks foreign."""
+
     def __init__(self, out: Path) -> None:
-        self.out = out
-        self._db = sqlite3.connect(out / LEDGER, isolation_level=None, timeout=60)
-        try:
-            if self._db.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
-                raise FtganError(f"{out} was written by a newer version of ftgan. Use another folder.")
-            self._db.executescript(
-                f"""
-                PRAGMA synchronous = OFF;
-                PRAGMA user_version = {FORMAT_VERSION};
-                CREATE TABLE IF NOT EXISTS finished (photo PRIMARY KEY, recipe, rows);
-                CREATE TABLE IF NOT EXISTS pictures (name PRIMARY KEY, photo, face, UNIQUE (photo, face));
-                """
-            )
-        except sqlite3.OperationalError:
-            raise
-        except sqlite3.DatabaseError:
-            raise FtganError(f"{out / LEDGER} is damaged. Delete it, or use another folder.") from None
+        self.out, self._resolved_out = out, out.resolve()
+        self.replaced = 0
+        """How many pictures this process has replaced by different ones."""
+        self._db = Database(out / LEDGER)
+        ledger_format.bring_up_to_date(self._db, out)
+        self._earlier_sheets = self.sheets()
 
     def finished(self, photo: Path, recipe: str) -> Rows | None:
-        """The photo's rows, if it was done with this recipe and its pictures are still there."""
-        query = "SELECT rows FROM finished WHERE photo = ? AND recipe = ?"
-        found = self._db.execute(query, (self._key(photo), recipe)).fetchone()
-        rows = json.loads(found[0]) if found else None
-        return rows if rows and all(is_marked(self.out / row["output"]) for row in rows if "output" in row) else None
+        """The photo's rows, if it was done with this recipe and its pictures are still as they were written."""
+        query = "SELECT rows, digests FROM finished WHERE photo = ? AND recipe = ?"
+        for rows, digests in self._db.run(query, self._key(photo), recipe):
+            if all(file_digest(self.out / name) == written for name, written in json.loads(digests).items()):
+                return json.loads(rows)
+        return None
 
-    def begin(self, photo: Path) -> None:
-        self._db.execute("DELETE FROM finished WHERE photo = ?", (self._key(photo),))
+    def store(self, entry: Entry, content: str, face: int, picture: bytes) -> Stored:
+        """Write a face's picture over its own untouched one, or else under a free name. `content` is the photo's."""
+        key, new = self._key(entry.path), digest(picture)
+        # Another process may want the same name.
+        with self._db.transaction():
+            name = self._untouched(entry.path, content, face) or next(
+                name for name in picture_names(entry, face, self._is_file) if self._is_free(name, key, new)
+            )
+            self._record(Stored(name, new), key, content, face)
+        old = file_digest(self.out / name)
+        if old not in (None, new):
+            self.remove_earlier_sheets()
+            self.replaced += 1
+        if old != new:
+            write_whole(self.out / name, picture)
+        return Stored(name, new)
 
-    def reserve(self, entry: Entry, face: int) -> Path:
-        """A name in OUT for this face: the one it had before, or else one that nothing has."""
-        owner = self._key(entry.path), face
-        had = self._db.execute("SELECT name FROM pictures WHERE photo = ? AND face = ?", owner).fetchone()
-        if had:
-            name = Path(os.fsdecode(had[0]))
-            if is_marked(self.out / name) or not os.path.lexists(self.out / name):
-                return name
-        with self._db:
-            # Another process may want the same name.
-            self._db.execute("BEGIN IMMEDIATE")
-            name = next(name for name in _names(entry.relative, face) if self._free(name))
-            self._db.execute("REPLACE INTO pictures VALUES (?, ?, ?)", (bytes(name), *owner))
-        return name
+    def finish(self, photo: Path, recipe: str, rows: Rows, pictures: list[Stored]) -> None:
+        digests = json.dumps({str(picture.name): picture.digest for picture in pictures})
+        self._db.run("REPLACE INTO finished VALUES (?, ?, ?, ?)", self._key(photo), recipe, json.dumps(rows), digests)
 
-    def finish(self, photo: Path, recipe: str, rows: Rows) -> None:
-        """Record the photo as done, and remove pictures of faces that it no longer has."""
-        key, faces = self._key(photo), sum("output" in row for row in rows)
-        for (name,) in self._db.execute("SELECT name FROM pictures WHERE photo = ? AND face >= ?", (key, faces)):
-            if is_marked(path := self.out / os.fsdecode(name)):
-                path.unlink()
-        self._db.execute("REPLACE INTO finished VALUES (?, ?, ?)", (key, recipe, json.dumps(rows)))
+    def store_sheet(self, page: bytes) -> Path:
+        new = digest(page)
+        name = next(name for name in sheet_names() if not os.path.lexists(self.out / name))
+        self._record(Stored(name, new), SHEETS, "", 0)
+        write_whole(self.out / name, page)
+        return self.out / name
+
+    def sheets(self) -> list[Path]:
+        """The untouched ones."""
+        written = self._db.run("SELECT name, digest FROM pictures WHERE photo = ?", SHEETS)
+        return [path for name, page in written if file_digest(path := self.out / os.fsdecode(name)) == page]
+
+    def remove_earlier_sheets(self) -> None:
+        while self._earlier_sheets:
+            # Another process may have been first.
+            self._earlier_sheets.pop().unlink(missing_ok=True)
 
     def close(self) -> None:
         self._db.close()
 
-    def _free(self, name: Path) -> bool:
-        taken = self._db.execute("SELECT 1 FROM pictures WHERE name = ?", (bytes(name),)).fetchone()
-        return not taken and not os.path.lexists(self.out / name)
+    def _record(self, picture: Stored, key: bytes, content: str, face: int) -> None:
+        values = bytes(picture.name), picture.digest, key, content, face
+        self._db.run("REPLACE INTO pictures VALUES (?, ?, ?, ?, ?)", *values)
+
+    def _untouched(self, photo: Path, content: str, face: int) -> Path | None:
+        """The picture of this face of this same photo, if OUT has it as ftgan wrote it."""
+        query = "SELECT name, digest, content FROM pictures WHERE photo = ? AND face = ?"
+        for name, written, recorded in self._db.run(query, self._key(photo), face):
+            same_photo = recorded == content or ledger_format.fits_stamp(photo, recorded)
+            if same_photo and file_digest(self.out / os.fsdecode(name)) == written:
+                return Path(os.fsdecode(name))
+        return None
+
+    def _is_free(self, name: Path, key: bytes, new: str) -> bool:
+        """Whether no other path's picture has the name, and no file but one that is the new picture already."""
+        if self._db.run("SELECT 1 FROM pictures WHERE name = ? AND photo != ?", bytes(name), key):
+            return False
+        return not os.path.lexists(self.out / name) or file_digest(self.out / name) == new
+
+    def _is_file(self, name: Path) -> bool:
+        """Or is about to be one."""
+        if (self.out / name).is_dir():
+            return False
+        recorded = self._db.run("SELECT 1 FROM pictures WHERE name = ?", bytes(name))
+        return bool(recorded) or os.path.lexists(self.out / name)
 
     def _key(self, photo: Path) -> bytes:
         # Relative, so that photos and OUT can be moved together; hashed, so that sharing OUT shares no folder names.
-        path, out = identity(photo), self.out.resolve()
+        path, out = identity(photo), self._resolved_out
         return hashlib.sha256(os.fsencode(os.path.relpath(path, out) if path.drive == out.drive else path)).digest()
-
-
-def _names(relative: Path, face: int) -> Iterator[Path]:
-    ending = f"_face{face}.png" if face else ".png"
-    # Room for the ending within a file system's 255 bytes.
-    stem, whole = (os.fsencode(name)[:230].decode(errors="ignore") for name in (relative.stem, relative.name))
-    # Names that start with "sheet" at the top of OUT are left to the before-and-after sheets.
-    if len(relative.parts) > 1 or not stem.lower().startswith("sheet"):
-        yield relative.with_name(stem + ending)
-    yield relative.with_name(whole + ending)
-    yield from (relative.with_name(f"{whole}-{number}{ending}") for number in count(2))

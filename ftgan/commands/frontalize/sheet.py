@@ -1,7 +1,5 @@
 """Before-and-after contact sheets, a page at a time."""
 
-import os
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +8,8 @@ from PIL import Image, ImageDraw
 
 from alignment.geometry.canvas import cut_canvas
 from alignment.geometry.frames import CANVAS, PORTRAIT
-from ftgan.files.marks import is_marked, save_marked
+from ftgan.commands.frontalize.ledger import Ledger
+from ftgan.files.marks import encode_marked
 
 COLUMNS, ROWS = 4, 10
 _SIDE, _GAP, _CAPTION = PORTRAIT.width_px, 12, 20
@@ -22,18 +21,16 @@ def before_picture(photo: Image.Image, box: tuple[int, int, int, int]) -> Image.
 
 
 class Sheets:
-    def __init__(self, out: Path) -> None:
-        self._out = out
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
         self._pairs: list[Image.Image] = []
-        names = (out / ("sheet.png" if page == 1 else f"sheet-{page}.png") for page in count(1))
-        self._names = (name for name in names if is_marked(name) or not os.path.lexists(name))
         self.written: list[Path] = []
 
     def add(self, before: Image.Image, name: str, row: dict[str, Any]) -> None:
         """Add the face of one row of results.csv."""
         pair = Image.new("RGB", (2 * _SIDE, _SIDE + _CAPTION), "white")
         pair.paste(before)
-        with Image.open(self._out / row["output"]) as after:
+        with Image.open(self._ledger.out / row["output"]) as after:
             pair.paste(after, (_SIDE, 0))
         # Pillow's own font has little beyond ASCII.
         caption = f"{row['status']}, yaw {row['yaw']:.0f}: {name}".encode("ascii", "replace").decode()
@@ -43,11 +40,9 @@ class Sheets:
             self._write_page()
 
     def finish(self) -> None:
-        """Write the last page, and remove further ones that an earlier run left."""
+        """Write the last page."""
         if self._pairs:
             self._write_page()
-        while (stale := next(self._names)).exists():
-            stale.unlink()
 
     def _write_page(self) -> None:
         width, height = (side + _GAP for side in self._pairs[0].size)
@@ -55,6 +50,5 @@ class Sheets:
         page = Image.new("RGB", (columns * width + _GAP, rows * height + _GAP), "white")
         for i, pair in enumerate(self._pairs):
             page.paste(pair, (_GAP + i % COLUMNS * width, _GAP + i // COLUMNS * height))
-        self.written.append(next(self._names))
-        save_marked(page, self.written[-1], synthesized=True)
+        self.written.append(self._ledger.store_sheet(encode_marked(page, synthesized=True)))
         self._pairs.clear()

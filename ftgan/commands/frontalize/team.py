@@ -2,6 +2,8 @@
 
 import os
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 
 import torch
@@ -32,15 +34,26 @@ class Team:
         """By name, so that photos that want the same output name are named in order."""
         return zlib.crc32(os.fsencode(entry.relative.parent / entry.relative.stem)) % self.size == self.rank
 
+    def barrier(self) -> None:
+        """Wait for all."""
+        with _all_running():
+            distributed.barrier()
+
     def total(self, count: int) -> int:
         """Wait for all, and add up their counts."""
         counts = torch.tensor(count)
-        try:
+        with _all_running():
             distributed.all_reduce(counts)
-        except RuntimeError:
-            raise FtganError("Another of the processes stopped. The same command resumes.") from None
         return int(counts)
 
     def close(self) -> None:
         if self.size > 1:
             distributed.destroy_process_group()
+
+
+@contextmanager
+def _all_running() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError:
+        raise FtganError("Another of the processes stopped. The same command resumes.") from None

@@ -11,7 +11,9 @@ from PIL import Image
 from ftgan.commands.frontalize.ledger import Rows
 from ftgan.commands.frontalize.sheet import before_picture
 from ftgan.errors import UnreadableImageError
-from ftgan.files.images import load_image, pixel_count
+from ftgan.files.digests import content_digest
+from ftgan.files.formats import pixel_count
+from ftgan.files.images import load_image
 from ftgan.files.sources import Entry
 from ftgan.pipeline.frontalizer import Face, Frontalizer
 
@@ -26,6 +28,8 @@ class Job:
     recipe: str
     kept: Rows | None
     """The rows of an earlier run, if they still hold."""
+    content: str = ""
+    """Stands for the photo's pixels, once they are read."""
     faces: list[Face] = field(default_factory=list)
     befores: list[Image.Image] = field(default_factory=list)
     """For the sheet, one for each face."""
@@ -80,8 +84,8 @@ def _work(frontalizer: Frontalizer, batch: list[Job], sheet: bool) -> list[Job]:
         except UnreadableImageError as error:
             job.error = error
     new = [(job, photo) for job, photo in read if not job.kept]
-    for (job, _), faces in zip(new, frontalizer.batch([photo for _, photo in new]), strict=True):
-        job.faces = faces
+    for (job, photo), faces in zip(new, frontalizer.batch([photo for _, photo in new]), strict=True):
+        job.content, job.faces = content_digest(photo), faces
     for job, photo in read if sheet else ():
         kept = [(row["x"], row["y"], row["width"], row["height"]) for row in job.kept or () if "output" in row]
         job.befores = [before_picture(photo, box) for box in kept or [face.box for face in job.faces]]
