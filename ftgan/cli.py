@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from ftgan.benchmark.recognition.method_names import METHODS
 from ftgan.errors import FtganError
 from ftgan.pipeline.methods import Method
 
@@ -58,9 +59,7 @@ LabelledArgument = Annotated[
     Path, Argument(help="Photos with landmarks68.csv, .pts or .asf files; or a CSV of points.")
 ]
 RecognizersOption = Annotated[list[str] | None, Option(help="Repeatable. Default: facenet, and dlib if installed.")]
-MethodsOption = Annotated[
-    list[str] | None, Option(help="Repeatable: original, align, warp, gan, matcher. Default: all.")
-]
+MethodsOption = Annotated[list[str] | None, Option(help=f"Repeatable: {', '.join(METHODS)}. Default: all.")]
 FrontalizersOption = Annotated[list[Path] | None, Option(help="Repeatable: a trained frontalizer to add.")]
 
 

@@ -33,7 +33,7 @@ class NoFaceError(FtganError):
 
 
 class UncalibratedError(FtganError):
-    """There are no thresholds for this recogniser's weights with this frontalizer."""
+    """There are no thresholds for this recogniser's weights."""
 
 
 class DivergedError(FtganError):

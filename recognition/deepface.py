@@ -32,15 +32,15 @@ class DeepFaceArchitecture:
 class LocallyConnected(nn.Module):
     """A convolution with other weights at every place, for square maps of side `side_px`."""
 
-    def __init__(self, before: int, after: int, side_px: int, kernel: int, stride: int = 1) -> None:
+    def __init__(self, in_channels: int, out_channels: int, side_px: int, kernel: int, stride: int = 1) -> None:
         super().__init__()
         self.kernel, self.stride, self.side_after_px = kernel, stride, (side_px - kernel) // stride + 1
-        places, inputs = self.side_after_px**2, kernel * kernel * before
+        places, inputs = self.side_after_px**2, kernel * kernel * in_channels
         # Each place's inputs run by row, then column, then channel.
-        kernels = torch.randn(after, inputs) * (2 / inputs) ** 0.5
+        kernels = torch.randn(out_channels, inputs) * (2 / inputs) ** 0.5
         # It starts as a convolution, which learns sooner, and with kernels that sum to zero, so that no map is dead.
         self.weight = nn.Parameter((kernels - kernels.mean(1, keepdim=True)).repeat(places, 1, 1))
-        self.bias = nn.Parameter(torch.zeros(places, after, 1))
+        self.bias = nn.Parameter(torch.zeros(places, out_channels, 1))
 
     def forward(self, maps: Tensor) -> Tensor:
         count, side = len(maps), self.side_after_px

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from PIL import Image
@@ -31,16 +31,18 @@ class Trained(ABC):
 
     people: frozenset[str]
     """Whom it was trained on."""
-    thresholds: dict[str, Any]
-    """The `pairs` of a calibration, and the `people` who set them."""
+    threshold_people: frozenset[str]
+    """Who set its thresholds."""
+    side_px: int
+    """Of the aligned faces that its network takes."""
 
     @abstractmethod
     def distances(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """In place of the Euclidean ones."""
 
     @abstractmethod
-    def fingerprint(self) -> np.ndarray:
-        """Its network's answer to a fixed pattern."""
+    def embed_aligned(self, face: np.ndarray) -> np.ndarray:
+        """The vector of a face (side, side, 3) in 0..1 that is aligned already."""
 
 
 def metric_of(recognizer: Recognizer) -> Metric:
@@ -53,7 +55,7 @@ def trained_on(recognizer: Recognizer) -> frozenset[str]:
 
 def fitted_on(recognizer: Recognizer) -> frozenset[str]:
     """Also those who set its thresholds."""
-    return trained_on(recognizer).union(recognizer.thresholds["people"] if isinstance(recognizer, Trained) else ())
+    return recognizer.people | recognizer.threshold_people if isinstance(recognizer, Trained) else frozenset()
 
 
 def stock_embedding(
@@ -67,16 +69,3 @@ def stock_embedding(
 
     faces = recognizer.detect(picture)
     return recognizer.embed(picture, min(faces, key=rank)) if faces else None
-
-
-def fingerprint(recognizer: Recognizer) -> np.ndarray:
-    """Its embedding of a fixed pattern. Two files with the same weights agree on it, however they are stored."""
-    if isinstance(recognizer, Trained):
-        return recognizer.fingerprint()
-    y, x = np.mgrid[:160, :160]
-    pattern = np.stack([np.sin(x / period + y / 23) * np.cos(y / period) for period in (7, 11, 17)], -1)
-    return recognizer.embed(Image.fromarray((127 + 100 * pattern).astype(np.uint8)), (24, 24, 112, 112))
-
-
-def same_fingerprint(a: np.ndarray, b: np.ndarray) -> bool:
-    return a.shape == b.shape and bool(np.linalg.norm(a - b) <= 0.02 * np.linalg.norm(a))

@@ -36,8 +36,8 @@ def search(
     best, index = np.full((2, len(probes)), np.inf), np.zeros((2, len(probes)), int)
     start = 0
     for embeddings, classes in gallery:
-        apart = metric(probes, embeddings)
-        for kind, candidates in enumerate((apart, np.where(apart < limits[:, classes], apart, np.inf))):
+        to_chunk = metric(probes, embeddings)
+        for kind, candidates in enumerate((to_chunk, np.where(to_chunk < limits[:, classes], to_chunk, np.inf))):
             column = candidates.argmin(1)
             nearer = candidates[rows, column] < best[kind]
             best[kind, nearer], index[kind, nearer] = candidates[rows, column][nearer], start + column[nearer]

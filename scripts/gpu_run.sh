@@ -14,12 +14,13 @@ if [ "$1" = pack ]; then
   exec python - <<'PYTHON'
 from safetensors.torch import save_file
 
-from alignment.hourglass import ResNetTrunk
-from ftgan.training.imagenet import LOCAL_NAME, load_imagenet
+from alignment.keypoints.resnet import ResNetTrunk
+from ftgan.models.downloads import RESNET18
+from ftgan.models.imagenet import load_imagenet
 
 trunk = ResNetTrunk(2)
 load_imagenet(trunk)
-save_file(trunk.state_dict(), f".offline/{LOCAL_NAME}")
+save_file(trunk.state_dict(), RESNET18.path)
 PYTHON
 fi
 

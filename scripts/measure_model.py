@@ -46,14 +46,14 @@ def small_turns(
     """For HPID's photos at 15° and 30°: the distances to their outputs, and to the same sitting's real front."""
     hpid = [photo for photo in photos if photo.dataset == "hpid"]
     fronts = {(p.person, p.sitting): stock_embedding(dlib, load_image(p.path)) for p in hpid if p.yaw == p.tilt == 0}
-    apart = []
+    distances = []
     for photo in hpid:
         if 0 < abs(photo.yaw) <= 30 and photo.tilt in tilts:
             image = load_image(photo.path)
             faces, own = frontalizer(image), stock_embedding(dlib, image)
             made = stock_embedding(dlib, faces[0].image) if faces else None
-            apart.append([distance(own, made), distance(own, fronts[photo.person, photo.sitting])])
-    return np.array(apart).T
+            distances.append([distance(own, made), distance(own, fronts[photo.person, photo.sitting])])
+    return np.array(distances).T
 
 
 def main(data: Path, split: str = "test") -> None:

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import torch
 from hypothesis import settings
+from labelled_faces import bioid, imm, points, w300  # noqa: F401
 
 from ftgan import Frontalizer, cli
 from ftgan.matching.recognizers import dlib_installed, load_recognizer

@@ -21,7 +21,8 @@ from ftgan.matching.fitting import Samples, choose_shares, fit_pairs
 from ftgan.matching.recognizers import load_recognizer
 from ftgan.pipeline.frontalizer import Frontalizer
 from ftgan.runtime.terminal import progress
-from recognition.interface import fingerprint, metric_of, trained_on
+from recognition.fingerprint import fingerprint
+from recognition.interface import metric_of, trained_on
 from recognition.thresholds import FEWEST_PEOPLE
 
 log = logging.getLogger(__name__)
@@ -61,9 +62,13 @@ def calibrate(
     pairs = fit_pairs(samples, shares, embedder.recognizer.stock_threshold)
     if not pairs:
         raise FtganError(f"No pose is shown by {FEWEST_PEOPLE} people or more, so no threshold can be set.")
-    pattern_embedding = fingerprint(embedder.recognizer).astype(float).round(5).tolist()
     calibration = Calibration(
-        embedder.recognizer.name, frontalizer.digest, shares, pairs, sorted(by_person), pattern_embedding
+        recognizer=embedder.recognizer.name,
+        frontalizer=frontalizer.digest,
+        frontalized_share=shares,
+        pairs=pairs,
+        people=sorted(by_person),
+        fingerprint=fingerprint(embedder.recognizer).astype(float).round(5).tolist(),
     )
     out = out or calibration.default_path
     calibration.save(out)

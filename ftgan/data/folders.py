@@ -4,16 +4,20 @@ import logging
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 
-from ftgan.data.layouts import LISTED, Photo, read_photos, read_public
+from ftgan.data.layouts import LISTED, Photo, public_photos, read_photos
 from ftgan.errors import FtganError
 from ftgan.files.marks import is_marked
 from ftgan.files.sources import Entry, identity, walk
 from ftgan.runtime.terminal import counted
 
 log = logging.getLogger(__name__)
+
+_Listing = Callable[[Path], list[Entry]]
+"""Gives a folder's photos, and walks each folder once."""
 
 UNPAIRED = "unpaired"
 """The dataset of unpaired photos. Their `name` is their folder's."""
@@ -32,20 +36,25 @@ _LAYOUTS = (
 
 def read_training_photos(data: Sequence[Path]) -> list[Photo]:
     """The photos of any layout that training takes."""
-    if folders := _unpaired_folders(data):
+    listing = cache(_photos)
+    if folders := _unpaired_folders(data, listing):
         names = [folder.resolve().name for folder in folders]
         names = names if len(set(names)) == 2 else [f"{name}-{i}" for i, name in enumerate(names, 1)]
         return [
             Photo(identity(entry.path), UNPAIRED, name, math.nan)
             for folder, name in zip(folders, names, strict=True)
-            for entry in _photos(folder)
+            for entry in listing(folder)
         ]
-    return [photo for photos in read_sources(data).values() for photo in photos]
+    return [photo for photos in _read_sources(data, listing).values() for photo in photos]
 
 
 def read_sources(data: Sequence[Path]) -> dict[Path, list[Photo]]:
     """The photos of each dataset, list or folder of people's folders."""
-    sources = {source: _read_folder(source) if source.is_dir() else read_photos(source) for source in data}
+    return _read_sources(data, _photos)
+
+
+def _read_sources(data: Sequence[Path], listing: _Listing) -> dict[Path, list[Photo]]:
+    sources = {path: _read_folder(path, listing(path)) if path.is_dir() else read_photos(path) for path in data}
     homes: dict[str, Path] = {}
     for source, photos in sources.items():
         for name in {photo.name for photo in photos if photo.dataset == LISTED and math.isnan(photo.yaw)}:
@@ -70,9 +79,8 @@ def _is_sample_grid(path: Path) -> bool:
     return path.parent.name == "samples" and (path.parent.parent / "settings.json").exists()
 
 
-def _read_folder(folder: Path) -> list[Photo]:
-    entries = _photos(folder)
-    public = [photo for photo in read_public(folder) if not is_marked(photo.path)]
+def _read_folder(folder: Path, entries: Sequence[Entry]) -> list[Photo]:
+    public = public_photos(folder, entries)
     if 2 * len(public) < len(entries):
         return _read_people(folder, entries)
     if others := len(entries) - len(public):
@@ -80,7 +88,7 @@ def _read_folder(folder: Path) -> list[Photo]:
     return public
 
 
-def _unpaired_folders(data: Sequence[Path]) -> list[Path]:
+def _unpaired_folders(data: Sequence[Path], listing: _Listing) -> list[Path]:
     if not all(path.is_dir() for path in data):
         return []
     candidates = sorted(path for path in data[0].iterdir() if path.is_dir()) if len(data) == 1 else data
@@ -88,8 +96,8 @@ def _unpaired_folders(data: Sequence[Path]) -> list[Path]:
         folders = [path for path in candidates if path.resolve().name.lower() in names]
         if len(folders) == 2 and len(data) <= 2:
             return folders
-    if len(data) == 2 and not any(map(read_public, data)):
-        flat = [all(len(entry.relative.parts) == 1 for entry in _photos(folder)) for folder in data]
+    if len(data) == 2 and not any(public_photos(folder, listing(folder)) for folder in data):
+        flat = [all(len(entry.relative.parts) == 1 for entry in listing(folder)) for folder in data]
         return list(data) if all(flat) else []
     return []
 

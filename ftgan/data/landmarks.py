@@ -18,7 +18,7 @@ from ftgan.data.splits import beside
 from ftgan.errors import FtganError, UnreadableImageError
 from ftgan.files.images import load_image
 from ftgan.files.sources import identity, walk
-from ftgan.files.tables import Row, has_columns, read_table, read_text
+from ftgan.files.tables import Row, Table, find_table, open_table, read_text
 from ftgan.runtime.terminal import counted
 
 log = logging.getLogger(__name__)
@@ -56,11 +56,10 @@ def read_labelled(data: Sequence[Path]) -> tuple[list[Photo], Labels]:
     found: dict[str, Labels] = {}
     listed = []
     for source in data:
-        if source.is_file() and has_columns(source, _FIRST_COLUMNS):
-            found[str(source)] = read_point_table(source)
-            rows = read_table(source, _FIRST_COLUMNS)
-            photos += one_spelling_each([_photo(row.path("image", source.parent), row) for row in rows], source)
-        elif source.is_file() and not has_columns(source, ["image", "person", "yaw"]):
+        if source.is_file() and (table := find_table(source, _FIRST_COLUMNS)):
+            own, found[str(source)] = _read_rows(table)
+            photos += one_spelling_each(own, source)
+        elif source.is_file() and not find_table(source, ["image", "person", "yaw"]):
             raise FtganError(f"{source} needs a header row with the columns image, x0, y0, x1, y1, …, counting from 0.")
         elif files := beside([source], KEYPOINTS_FILE):
             found[str(files[0])] = found.get(str(files[0])) or read_point_table(files[0])
@@ -78,15 +77,22 @@ def read_labelled(data: Sequence[Path]) -> tuple[list[Photo], Labels]:
 
 def read_point_table(file: Path) -> Labels:
     """The columns are image, x0, y0, x1, y1 and so on. Paths are relative to the file's folder."""
-    first = next(read_table(file, _FIRST_COLUMNS), None)
-    numbers = [int(name[1:]) for name in (first.cells if first else ()) if re.fullmatch(r"[xy]\d{1,4}", name)]
-    columns = [f"{axis}{i}" for i in range(max(numbers, default=0) + 1) for axis in "xy"]
+    return _read_rows(open_table(file, _FIRST_COLUMNS))[1]
+
+
+def _read_rows(table: Table) -> tuple[list[Photo], Labels]:
+    file = table.path
+    numbers = [int(name[1:]) for name in table.columns if re.fullmatch(r"[xy]\d{1,4}", name)]
+    columns = [f"{axis}{i}" for i in range(max(numbers) + 1) for axis in "xy"]
+    table.require(["image", *columns])
+    photos: list[Photo] = []
     points: dict[Path, Tensor] = {}
-    for row in read_table(file, ["image", *columns]):
-        own = torch.tensor([row.number(column) for column in columns]).view(-1, 2)
-        if not torch.equal(points.setdefault(row.path("image", file.parent), own), own):
+    for row in table.rows:
+        path, own = row.path("image", file.parent), torch.tensor([row.number(name) for name in columns]).view(-1, 2)
+        if not torch.equal(points.setdefault(path, own), own):
             raise FtganError(f"{row.place}: {row.text('image')} is listed earlier with other points.")
-    return Labels(file.name, [file], points)
+        photos.append(_photo(path, row))
+    return photos, Labels(file.name, [file], points)
 
 
 def _photo(path: Path, row: Row | None = None) -> Photo:

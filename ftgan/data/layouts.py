@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from ftgan.errors import FtganError
 from ftgan.files.marks import is_marked
+from ftgan.files.sources import Entry, walk
 from ftgan.files.tables import read_table
 
 T = TypeVar("T")
@@ -115,7 +116,9 @@ def read_photos(data: Path) -> list[Photo]:
         return _read_list(data)
     if not data.is_dir():
         raise FtganError(f"{data} does not exist.")
-    photos = read_public(data)
+    photos = public_photos(data, walk([data]))
+    # Frontalized pictures keep their photos' names. They only count where there is nothing else.
+    photos = [photo for photo in photos if not is_marked(photo.path)] or photos
     if not photos:
         raise FtganError(
             f"{data} holds no photos named as HPID, Multi-PIE, the London Set or CFP names them. "
@@ -124,11 +127,10 @@ def read_photos(data: Path) -> list[Photo]:
     return photos
 
 
-def read_public(folder: Path) -> list[Photo]:
-    """The photos under a folder that are named as a public dataset names them."""
-    named = list(filter(None, map(by_public_name, sorted(folder.resolve().rglob("*")))))
-    # Frontalized pictures keep their photos' names. They only count where there is nothing else.
-    named = [photo for photo in named if not is_marked(photo.path)] or named
+def public_photos(folder: Path, entries: Iterable[Entry]) -> list[Photo]:
+    """Those of a folder's entries that are named as a public dataset names them."""
+    root = folder.resolve()
+    named = filter(None, (by_public_name(root / entry.relative) for entry in entries))
     # HPID's Front/ repeats photos of the person folders.
     return [photo for photo in named if (photo.dataset, photo.path.parent.name.lower()) != ("hpid", "front")]
 

@@ -11,9 +11,8 @@ from pathlib import Path
 
 from ftgan.errors import FtganError
 
-
-class _NoHeaderError(FtganError):
-    pass
+Line = tuple[str, list[str]]
+"""A line's place, for messages, and its cells."""
 
 
 @dataclass(frozen=True)
@@ -50,42 +49,72 @@ def read_text(path: Path) -> str:
         raise FtganError(f"{path} is not UTF-8 text. Save it as UTF-8, or from a spreadsheet as 'CSV UTF-8'.") from None
 
 
-def has_columns(path: Path, columns: Sequence[str]) -> bool:
-    try:
-        next(read_table(path, columns), None)
-    except _NoHeaderError:
-        return False
-    return True
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    columns: list[str]
+    """The header's names, in lower case."""
+    rows: Iterator[Row]
+    """Parsed as they are read, once."""
+
+    def require(self, columns: Sequence[str]) -> None:
+        if not set(columns) <= set(self.columns):
+            raise _no_header(self.path, columns)
+        if repeated := [column for column in columns if self.columns.count(column) > 1]:
+            raise FtganError(f"{self.path} has two columns named '{repeated[0]}'.")
 
 
 def read_table(path: Path, columns: Sequence[str]) -> Iterator[Row]:
-    """The rows under the header that names `columns`, in any case and order, split by commas, semicolons or tabs."""
+    """The rows of a table that must have these columns."""
+    return open_table(path, columns).rows
+
+
+def open_table(path: Path, columns: Sequence[str]) -> Table:
+    table = find_table(path, columns)
+    if table is None:
+        raise _no_header(path, columns)
+    return table
+
+
+def find_table(path: Path, columns: Sequence[str]) -> Table | None:
+    """What is under the header that names `columns`, in any case and order, split by commas, semicolons or tabs."""
     text = read_text(path)
     for delimiter in ",;\t":
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        rows = ([cell.strip() for cell in row] for row in reader)
-        try:
-            header = next((row for row in rows if set(columns) <= {cell.lower() for cell in row}), None)
-            if header is None:
-                continue
+        lines = _csv_lines(path, text, delimiter)
+        for _, header in lines:
             names = [name.lower() for name in header]
-            if repeated := [column for column in columns if names.count(column) > 1]:
-                raise FtganError(f"{path} has two columns named '{repeated[0]}'.")
-            for row in rows:
-                place = f"{path}, line {reader.line_num}"
-                if any(row[len(header) :]):
-                    raise FtganError(f"{place}: more cells than the header has. Quote cells that hold '{delimiter}'.")
-                if any(row) and row != header:
-                    yield Row(place, dict(zip_longest(names, row[: len(names)], fillvalue="")))
-        except csv.Error as error:
-            raise FtganError(f"{path}, line {reader.line_num}: {error}") from None
-        return
+            if set(columns) <= set(names):
+                table = Table(path, names, _rows(lines, header, delimiter))
+                table.require(columns)
+                return table
+    return None
+
+
+def _csv_lines(path: Path, text: str, delimiter: str) -> Iterator[Line]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    try:
+        for cells in reader:
+            yield f"{path}, line {reader.line_num}", [cell.strip() for cell in cells]
+    except csv.Error as error:
+        raise FtganError(f"{path}, line {reader.line_num}: {error}") from None
+
+
+def _rows(lines: Iterator[Line], header: list[str], delimiter: str) -> Iterator[Row]:
+    names = [name.lower() for name in header]
+    for place, cells in lines:
+        if any(cells[len(header) :]):
+            raise FtganError(f"{place}: more cells than the header has. Quote cells that hold '{delimiter}'.")
+        if any(cells) and cells != header:
+            yield Row(place, dict(zip_longest(names, cells[: len(names)], fillvalue="")))
+
+
+def _no_header(path: Path, columns: Sequence[str]) -> FtganError:
     shown = columns if len(columns) < 7 else [*columns[:4], "…", columns[-1]]
-    raise _NoHeaderError(f"{path} needs a header row with the columns: {', '.join(shown)}.")
+    return FtganError(f"{path} needs a header row with the columns: {', '.join(shown)}.")
 
 
-def read_lines(path: Path) -> list[tuple[str, list[str]]]:
-    """The place and the cells of each line that has any, in a list without a header.
+def read_lines(path: Path) -> list[Line]:
+    """Each line that has any cells, in a list without a header.
 
     Cells are split by tabs, commas or semicolons, or in a line with none of those, by spaces.
     """

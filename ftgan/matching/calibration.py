@@ -1,29 +1,25 @@
-"""A calibration: for one recogniser and frontalizer, what to embed at each pose, and each pair of poses' threshold."""
+"""A calibration: for one recogniser, what to embed at each pose, and each pair of poses' threshold."""
 
 import bisect
 import hashlib
 import json
-import logging
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, field, replace
+from itertools import combinations_with_replacement
 from pathlib import Path
 
 import numpy as np
+from pydantic import TypeAdapter, ValidationError
 
 from ftgan.errors import ModelFileError
 from ftgan.files.writing import replacing
 from ftgan.models.downloads import model_folder
-from ftgan.models.weights import BUNDLED
-from recognition.interface import same_fingerprint
 from recognition.thresholds import Threshold
-
-log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 POSES = ("frontal", "turned", "three-quarter", "profile")
 # Where each pose gives way to the next, in degrees of estimated yaw. A full profile is estimated at about 77.
 POSE_LIMITS = (15, 35, 58)
-# The digests of the generators that earlier releases bundled.
-EARLIER_GENERATORS = ("37917e7b8c532a26",)
 
 
 def pose_of(yaw: float) -> str:
@@ -34,6 +30,11 @@ def pair_name(a: str, b: str) -> str:
     return " / ".join(sorted((a, b), key=POSES.index))
 
 
+def pair_names(poses: Collection[str]) -> list[str]:
+    """Of every pair of these poses."""
+    return [pair_name(a, b) for a, b in combinations_with_replacement(sorted(poses, key=POSES.index), 2)]
+
+
 @dataclass(frozen=True)
 class PosePair(Threshold):
     people: int
@@ -41,29 +42,30 @@ class PosePair(Threshold):
     """The share of same-person pairs under the threshold, in the calibration data."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Calibration:
-    recognizer: str
-    frontalizer: str
-    """The digest of the whole pipeline."""
-    frontalized_share: dict[str, float]
+    """The defaults suit one that a trained recogniser carries in its own file, and that embeds only originals."""
+
+    recognizer: str = ""
+    frontalizer: str = ""
+    """The digest of the pipeline whose pictures it was made with."""
+    frontalized_share: dict[str, float] = field(default_factory=lambda: dict.fromkeys(POSES, 0.0))
     """For each pose: 0 embeds the original, 1 the frontalized face, and 0.5 averages the two."""
     pairs: dict[str, PosePair]
     """By `pair_name`. A pair that too few people showed is absent."""
     people: list[str]
-    fingerprint: list[float]
+    fingerprint: list[float] = field(default_factory=list)
 
-    def fits(self, fingerprint: np.ndarray, frontalizer: str) -> bool:
-        return self.frontalizer == frontalizer and same_fingerprint(np.array(self.fingerprint), fingerprint)
+    def outdated_poses(self, frontalizer: str) -> set[str]:
+        """The poses at which it was made with other pictures than the frontalizer of this digest makes."""
+        if self.frontalizer == frontalizer:
+            return set()
+        return {pose for pose, share in self.frontalized_share.items() if share}
 
-    def carried_over(self, bundled: str) -> "Calibration":
-        """If it was made with an earlier bundled generator: what of it holds for the `bundled` pipeline."""
-        stages, _, generator = self.frontalizer.rpartition("-")
-        if self.frontalizer == bundled or generator not in EARLIER_GENERATORS or not bundled.startswith(stages):
-            return self
-        plain = [pose for pose in POSES if not self.frontalized_share[pose]]
-        holding = {pair_name(a, b) for a in plain for b in plain}
-        return replace(self, frontalizer=bundled, pairs={name: self.pairs[name] for name in holding & {*self.pairs}})
+    def holding_for(self, frontalizer: str) -> "Calibration":
+        """Without the thresholds of the outdated poses."""
+        holding = pair_names(set(POSES) - self.outdated_poses(frontalizer))
+        return replace(self, pairs={name: pair for name, pair in self.pairs.items() if name in holding})
 
     @property
     def default_path(self) -> Path:
@@ -77,7 +79,7 @@ class Calibration:
     def __str__(self) -> str:
         inputs = {0.0: "original", 0.5: "average of original and frontalized", 1.0: "frontalized"}
         lines = [f"{pose}: {inputs[share]}" for pose, share in self.frontalized_share.items()]
-        for name in (pair_name(a, b) for i, a in enumerate(POSES) for b in POSES[i:]):
+        for name in pair_names(POSES):
             if pair := self.pairs.get(name):
                 accepts = "" if pair.true_accepts is None else f", accepts {pair.true_accepts:.0%} of true pairs"
                 lines.append(f"{name}: threshold {pair.distance:.3f} from {pair.people} people{accepts}")
@@ -86,29 +88,26 @@ class Calibration:
         return "\n".join(lines)
 
 
+def parse_calibration(values: object, source: Path) -> Calibration:
+    """From JSON's values, in a thresholds file or in a trained recogniser's."""
+    try:
+        calibration = TypeAdapter(Calibration).validate_python(values)
+    except ValidationError:
+        raise _damaged(source) from None
+    if calibration.frontalized_share.keys() != set(POSES):
+        raise _damaged(source)
+    return calibration
+
+
 def read_calibration(path: Path) -> Calibration:
     try:
         values = json.loads(path.read_bytes())
-        if values.pop("format_version") > FORMAT_VERSION:
+        if values["format_version"] > FORMAT_VERSION:
             raise ModelFileError(f"{path} is from a newer version of ftgan. Upgrade ftgan to read it.")
-        return Calibration(**values | {"pairs": {name: PosePair(**pair) for name, pair in values["pairs"].items()}})
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise ModelFileError(f"{path} is damaged, or was not written by `ftgan calibrate`.") from None
+    except (ValueError, KeyError, TypeError):
+        raise _damaged(path) from None
+    return parse_calibration(values, path)
 
 
-def find_calibration(fingerprint: np.ndarray, frontalizer: str, bundled: bool, file: Path | None) -> Calibration | None:
-    """The one in `file`, or else the user's newest for these weights, or else the bundled one, if it fits.
-
-    `bundled` says that the frontalizer has the bundled generator.
-    """
-    own = sorted(model_folder().glob("thresholds-*.json"), key=lambda path: -path.stat().st_mtime)
-    for path in [file] if file else [*own, *sorted(BUNDLED.glob("thresholds-*.json"))]:
-        stored = read_calibration(path)
-        found = stored.carried_over(frontalizer) if bundled else stored
-        if found.fits(fingerprint, frontalizer):
-            if lost := ", ".join(sorted(stored.pairs.keys() - found.pairs.keys())):
-                log.warning(
-                    f"{path} is for an earlier generator. Until `ftgan calibrate` runs again, no match for: {lost}."
-                )
-            return found
-    return None
+def _damaged(path: Path) -> ModelFileError:
+    return ModelFileError(f"{path} is damaged, or was not written by `ftgan calibrate`.")

@@ -13,10 +13,11 @@ from torch import Tensor
 from alignment.detection.detector import Detection
 from alignment.geometry.boxes import true_box
 from alignment.geometry.frames import PORTRAIT, Frame
-from alignment.geometry.maps import pixel_grid, sample
+from alignment.geometry.maps import sample
 from alignment.head.far_side import fill_hidden, hidden_side
 from alignment.head.mesh import Head
 from ftgan.errors import ModelFileError
+from ftgan.matching.calibration import parse_calibration
 from ftgan.models.weights import load_model
 from ftgan.pipeline.locate import Locator
 from recognition.deepface import SIZE_PX, DeepFace
@@ -49,14 +50,16 @@ def aligned_faces(canvases: Tensor, maps: AlignmentMaps, boxes: Tensor | None = 
 
 
 class DeepFaceRecognizer(Trained):
+    side_px = SIZE_PX
+
     def __init__(self, name: str, file: Path, device: torch.device) -> None:
         model = load_model(DeepFace, file)
         if "thresholds" not in model.notes:
             raise ModelFileError(f"{file} is from an unfinished run, so it can't compare faces yet.")
         self.name, self._network, self._locator = name, model.network.to(device), Locator(device)
-        self.people = model.people
-        self.thresholds = json.loads(model.notes["thresholds"])
-        self.stock_threshold = self.thresholds["stock"]
+        stored = json.loads(model.notes["thresholds"])
+        self.stock_threshold, self.calibration = stored["stock"], parse_calibration(stored, file)
+        self.people, self.threshold_people = model.people, frozenset(self.calibration.people)
 
     def detect(self, picture: Image.Image) -> list[Rectangle]:
         return [tuple(found.rectangle.tolist()) for found in self._locator.detector.all(picture)]
@@ -69,10 +72,8 @@ class DeepFaceRecognizer(Trained):
     def distances(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return self._network.distances(a, b)
 
-    def fingerprint(self) -> np.ndarray:
-        x, y = pixel_grid(SIZE_PX, SIZE_PX, self._locator.device).unbind(-1)
-        pattern = torch.stack([(x / period + y / 23).sin() * (y / period).cos() for period in (7, 11, 17)])
-        return self._describe(pattern[None] / 2 + 0.5)
+    def embed_aligned(self, face: np.ndarray) -> np.ndarray:
+        return self._describe(torch.tensor(face, dtype=torch.float32).permute(2, 0, 1)[None].to(self._locator.device))
 
     def _describe(self, faces: Tensor) -> np.ndarray:
         return self._network.descriptors(self._network(faces))[0].cpu().numpy()

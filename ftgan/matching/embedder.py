@@ -12,7 +12,8 @@ from alignment.geometry.canvas import to_picture
 from alignment.geometry.frames import CANVAS
 from ftgan.pipeline.frontalizer import Frontalizer
 from ftgan.pipeline.locate import Located
-from recognition.interface import Recognizer, Rectangle, fingerprint
+from recognition.fingerprint import fingerprint
+from recognition.interface import Recognizer, Rectangle
 
 # Recognisers' own detectors take too much time and memory on more, so they get the face's surroundings only.
 WHOLE_PHOTO_PIXELS = 2_100_000

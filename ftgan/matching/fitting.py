@@ -91,20 +91,20 @@ class _Comparison:
     def __init__(self, samples: Samples, shares: dict[str, float], a: str, b: str, dataset: str) -> None:
         allowed = (samples.dataset == dataset) & (samples.unseen | (shares[a] == shares[b] == 0))
         rows, columns = (np.flatnonzero(samples.at(pose) & allowed) for pose in (a, b))
-        apart = samples.metric(samples.blend(rows, shares[a]), samples.blend(columns, shares[b]))
+        distances = samples.metric(samples.blend(rows, shares[a]), samples.blend(columns, shares[b]))
         same = samples.person[rows, None] == samples.person[columns]
         self.people = min(len(set(samples.person[side])) for side in (rows, columns))
-        self.genuine = apart[same & (rows[:, None] != columns)]
+        self.genuine = distances[same & (rows[:, None] != columns)]
         # Strangers who look the same way are more alike than those who look opposite ways.
         one_way = (samples.yaw[rows, None] * samples.yaw[columns] >= 0) | (a == "frontal")
-        self.impostors = [apart[group] for group in (~same & one_way, ~same & ~one_way) if group.any()]
+        self.impostors = [distances[group] for group in (~same & one_way, ~same & ~one_way) if group.any()]
         # A frontalized stranger drifts towards the people that the frontalizer learnt from, who may be in a gallery.
         for made, real in ((a, b), (b, a)):
             strangers = np.flatnonzero(samples.at(made) & allowed)
             known = samples.at(real) & (samples.dataset == dataset) & ~samples.unseen
             if shares[made] and not shares[real] and len(strangers) and known.any():
-                apart = samples.metric(samples.blend(strangers, shares[made]), samples.original[known])
-                self.impostors.append(apart.ravel())
+                distances = samples.metric(samples.blend(strangers, shares[made]), samples.original[known])
+                self.impostors.append(distances.ravel())
 
     def threshold(self) -> Threshold | None:
         if self.people < FEWEST_PEOPLE:

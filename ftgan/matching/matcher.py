@@ -1,5 +1,6 @@
 """`Matcher`: do two photos show one person?"""
 
+import logging
 import os
 import shlex
 from dataclasses import dataclass
@@ -13,19 +14,15 @@ from PIL import Image
 from ftgan.errors import NoFaceError, UncalibratedError
 from ftgan.files.embedding_cache import Arrays
 from ftgan.files.images import ImageSource, load_image
-from ftgan.matching.calibration import (
-    POSES,
-    Calibration,
-    PosePair,
-    find_calibration,
-    pair_name,
-    pose_of,
-)
+from ftgan.matching.calibration import POSES, PosePair, pair_name, pose_of
+from ftgan.matching.choosing import find_calibration
 from ftgan.matching.embedder import Embedder, recognizer_digest
 from ftgan.matching.recognizers import load_recognizer
 from ftgan.pipeline.frontalizer import Frontalizer
 from ftgan.pipeline.locate import Located
-from recognition.interface import Recognizer, Trained, fingerprint, metric_of
+from recognition.interface import Recognizer, metric_of
+
+log = logging.getLogger(__name__)
 
 # Smaller faces look alike to a recogniser, and the thresholds don't hold for them.
 SMALLEST_FACE_PX = 48
@@ -89,21 +86,20 @@ class Matcher:
         recognizer = os.fspath(recognizer) if isinstance(recognizer, os.PathLike) else recognizer
         loaded = load_recognizer(recognizer, frontalizer.locator.device) if isinstance(recognizer, str) else recognizer
         self.embedder, self.metric = Embedder(loaded, frontalizer), metric_of(loaded)
-        weights = fingerprint(loaded), frontalizer.digest
-        found = find_calibration(*weights, bundled=not model, file=Path(thresholds) if thresholds else None)
-        if found is None and not thresholds and isinstance(loaded, Trained):
-            pairs = {name: PosePair(**pair) for name, pair in loaded.thresholds["pairs"].items()}
-            shares, people = dict.fromkeys(POSES, 0.0), loaded.thresholds["people"]
-            found = Calibration(loaded.name, frontalizer.digest, shares, pairs, people, weights[0].tolist())
+        name = recognizer if isinstance(recognizer, str) else f"FILE.py:{type(recognizer).__name__}"
+        options = ["--recognizer", name, *(["--model", os.fspath(model)] if model else [])]
+        remedy = f"To set them from photos of known people, run: ftgan calibrate DATA {shlex.join(options)}"
+        found = find_calibration(loaded, frontalizer.digest, Path(thresholds) if thresholds else None)
         if found is None:
-            name = recognizer if isinstance(recognizer, str) else f"FILE.py:{type(recognizer).__name__}"
-            options = ["--recognizer", name, *(["--model", os.fspath(model)] if model else [])]
             problem = f"{thresholds} is for other weights" if thresholds else f"{loaded.name} has no thresholds"
-            raise UncalibratedError(
-                f"{problem} with this frontalizer. To set them from photos of known people, run: "
-                f"ftgan calibrate DATA {shlex.join(options)}"
+            raise UncalibratedError(f"{problem}. {remedy}")
+        self.calibration = found.holding_for(frontalizer.digest)
+        self._outdated = [name for name in found.pairs if name not in self.calibration.pairs]
+        if self._outdated:
+            log.warning(
+                "These poses never match, since their thresholds are for another frontalizer's pictures: "
+                f"{', '.join(self._outdated)}. {remedy}"
             )
-        self.calibration = found
         self.digest = f"{recognizer_digest(loaded)} {frontalizer.digest} {found.frontalized_share}"
         """Changes when the templates would."""
 
@@ -140,6 +136,8 @@ class Matcher:
         pair, poses, message = self._pose_pair(a.pose, b.pose), pair_name(a.pose, b.pose), ""
         if a.too_small or b.too_small:
             message = f"A face is under {SMALLEST_FACE_PX} pixels high, too small to tell people apart."
+        elif poses in self._outdated:
+            message = f"The threshold for these poses ({poses}) is another frontalizer's. Run `ftgan calibrate`."
         elif pair is None:
             message = f"Too few people were calibrated at these poses ({poses}) to trust any match."
         elif distance >= threshold and pair.true_accepts is not None and pair.true_accepts < 0.9:

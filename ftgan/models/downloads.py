@@ -1,14 +1,13 @@
 """Other people's weights: where they are kept, and fetching them from their makers."""
 
-import bz2
 import hashlib
-import http.client
 import logging
 import os
 import shutil
-import urllib.request
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from platformdirs import user_cache_path
 
@@ -43,23 +42,69 @@ class Download:
         if self.path.exists():
             return self.path
         log.info(f"Downloading {self.url}")
-        packed = self.url.endswith(".bz2")
-        try:
-            with replacing(self.path) as partial, urllib.request.urlopen(self.url, timeout=30) as response:
-                if response.headers.get_content_type() == "text/html":
-                    raise OSError("a web page came in its place")
-                with partial.open("wb") as file:
-                    shutil.copyfileobj(bz2.open(response) if packed else response, file)  # noqa: SIM115
-                if response.length:
-                    raise OSError("the download was cut off")
-                if not self.intact(partial):
-                    raise OSError("its checksum is wrong")
-        except (OSError, EOFError, http.client.HTTPException) as error:
-            raise ModelFileError(
-                f"Could not download {self.url} ({getattr(error, 'reason', error)}). Get it another way, "
-                f"{'unpack it, ' if packed else ''}and put {self.path.name} in {self.path.parent}."
-            ) from error
+        with replacing(self.path) as partial, tempfile.TemporaryDirectory(dir=self.path.parent) as scratch:
+            try:
+                file = self._retrieve(scratch)
+            except Exception as error:  # Each HTTP library has errors of its own.
+                raise self._failure(_cause(error)) from error
+            if not self.intact(file):
+                raise self._failure("its checksum is wrong")
+            shutil.copyfile(file, partial)
         return self.path
+
+    @property
+    def _packed(self) -> bool:
+        return self.url.endswith(".bz2")
+
+    def _retrieve(self, folder: str) -> Path:
+        import pooch
+
+        pooch.get_logger().setLevel(logging.WARNING)
+        unpack = pooch.Decompress("bzip2") if self._packed else None
+        return Path(pooch.retrieve(self.url, None, "download", folder, unpack, self._download))
+
+    def _download(self, url: str, file: Any, pooch: Any, check_only: bool | None = None) -> None:
+        """One of pooch's downloaders."""
+        from pooch import HTTPDownloader
+
+        HTTPDownloader(hooks={"response": _refuse_web_page})(url, file, pooch)
+
+    def _failure(self, cause: str) -> ModelFileError:
+        return ModelFileError(
+            f"Could not download {self.url} ({cause}). Try again, or get it another way, "
+            f"{'unpack it, ' if self._packed else ''}and put it in {self.path.parent} as {self.path.name}."
+        )
+
+
+@dataclass(frozen=True)
+class HubDownload(Download):
+    """A model's weights at huggingface.co/OWNER/MODEL. The hub's own client heeds its cache and the HF_* variables."""
+
+    @property
+    def path(self) -> Path:
+        return model_folder() / f"{self.url.rsplit('/', 1)[1]}.safetensors"
+
+    def _download(self, url: str, file: Any, pooch: Any, check_only: bool | None = None) -> None:
+        from huggingface_hub import hf_hub_download
+
+        # It would warn of every retry.
+        logging.getLogger("huggingface_hub.file_download").setLevel(logging.ERROR)
+        shutil.copyfile(hf_hub_download(url.split("/", 3)[3], "model.safetensors"), file)
+
+
+def _refuse_web_page(response: Any, **_: object) -> None:
+    """A captive portal answers every address with its own page."""
+    if response.status_code == 200 and response.headers.get("Content-Type", "").startswith("text/html"):
+        raise OSError("a web page came in its place")
+
+
+def _cause(error: BaseException) -> str:
+    """In one line, from the innermost error: the ones around it repeat the address."""
+    chain = [error]
+    while inner := chain[-1].__cause__ or chain[-1].__context__:
+        chain.append(inner)
+    cause = " ".join(str(chain[-1]).split()) or type(chain[-1]).__name__
+    return f"at the proxy: {cause}" if any(type(one).__name__ == "ProxyError" for one in chain) else cause
 
 
 _FACENET = "https://github.com/timesler/facenet-pytorch/releases/download/v2.2.9"
@@ -86,3 +131,4 @@ DOWNLOADS = {
     ],
 }
 FAN_WEIGHTS = Download("https://www.adrianbulat.com/downloads/python-fan/3DFAN4-7835d9f11d.pth.tar")
+RESNET18 = HubDownload("https://huggingface.co/timm/resnet18.a1_in1k")

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ftgan.data.layouts import Photo
-from ftgan.matching.calibration import POSES
+from ftgan.matching.calibration import POSES, Calibration
 from ftgan.matching.fitting import Samples, fit_pairs
 from recognition.deepface import DeepFace
 from recognition.thresholds import FALSE_ACCEPTS, FEWEST_PEOPLE
@@ -67,7 +67,7 @@ def fit_head(network: DeepFace, train: Described) -> None:
 
 
 def fit_thresholds(network: DeepFace, train: Described, val: Described | None) -> dict[str, Any]:
-    """`stock` is one threshold for the benchmark. `pairs` are the matcher's, which only val people may set."""
+    """A calibration's values, whose pairs only val people may set, and `stock`: one threshold for the benchmark."""
     people = val if val and val.pairs()[1].any() else train
     descriptors = network.descriptors(people.activations).cpu().numpy()
     stock = float(np.quantile(network.distances(descriptors, descriptors)[people.pairs()[1].numpy()], FALSE_ACCEPTS))
@@ -82,4 +82,4 @@ def fit_thresholds(network: DeepFace, train: Described, val: Described | None) -
             f"Thresholds need {FEWEST_PEOPLE} val people. Until `ftgan calibrate` has run on that many whom this "
             "model never saw, verify and identify will match nobody."
         )
-    return {"stock": stock, "pairs": {name: asdict(pair) for name, pair in pairs.items()}, "people": sorted({*person})}
+    return {"stock": stock, **asdict(Calibration(pairs=pairs, people=sorted({*person})))}

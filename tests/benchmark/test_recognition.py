@@ -1,17 +1,20 @@
 import re
 import shutil
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from conftest import DEMO, read_csv
 
 from ftgan import FtganError
 from ftgan.benchmark.recognition import contestants
-from ftgan.benchmark.recognition.methods import OtherTool
+from ftgan.benchmark.recognition.methods import OtherTool, Probe
 from ftgan.benchmark.recognition.ordinary import make_ordinary
+from ftgan.benchmark.recognition.scores import Result, score
 from ftgan.data.layouts import Photo, read_photos
-from ftgan.data.protocols import plan_trial, training_photos
+from ftgan.data.protocols import Trial, plan_trial, training_photos
 from ftgan.files.images import load_image
 from ftgan.models.generator import Generator, GeneratorArchitecture
 from ftgan.models.weights import save_model
@@ -39,11 +42,20 @@ def test_every_method_gets_every_metric_and_the_report_stands_alone(benchmark, t
     rows = benchmark()
     assert ",".join(rows["gan", "rank1"]) == "recognizer,method,yaw,metric,value,low,high,n"
     assert Counter(method for method, _ in rows) == dict.fromkeys(["original", "align", "warp", "gan", "matcher"], 5)
-    assert all(0 <= float(row["low"]) <= float(row["value"]) <= float(row["high"]) <= 1 for row in rows.values())
     assert [rows["original", "rank1"][column] for column in ("yaw", "value", "n")] == ["45", "1", "3"]
     links = re.findall(r'(?:src|href)="(.{5})', (tmp_path / "out" / "report.html").read_text())
     assert len(links) > 10
     assert set(links) == {"data:"}
+
+
+def test_an_interval_is_as_wide_as_the_people_make_it_however_many_photos_each_has():
+    """70 of 100 people are recognised, in all five of their photos."""
+    gallery = [Photo(Path(), "list", str(person), 0) for person in range(100)]
+    trial = Trial(gallery, [replace(photo, yaw=45) for photo in gallery for _ in range(5)], np.ones(500))
+    distances = (1 + np.diag(np.where(np.arange(100) < 70, -0.5, 0.5))).repeat(5, axis=0)
+    rank1 = next(score(trial, Result("", "", contestants.Comparisons(distances, distances < 1, np.zeros(500, bool)))))
+    reach = 1.96 * (0.7 * 0.3 / 100) ** 0.5
+    assert (rank1.low, rank1.value, rank1.high) == pytest.approx((0.7 - reach, 0.7, 0.7 + reach), abs=0.015)
 
 
 def test_a_new_method_costs_only_itself(benchmark, monkeypatch):
@@ -86,9 +98,12 @@ def test_another_tools_missing_and_wrong_pictures_are_failures(benchmark, folder
     assert float(rows["'=<b>$x^$", "rank1"]["value"]) == pytest.approx(2 / 3, abs=1e-4)
 
 
-def test_pictures_that_could_be_of_two_photos_are_refused(folder):
+def test_a_mirror_gives_each_photo_its_own_picture_and_a_flat_folder_that_cannot_is_refused(folder, frontalizer):
     probes = [Photo(Path(f"/data/{name}/1.jpg"), "list", name, 45) for name in "xy"]
-    OtherTool("mirror", folder({"x/1.png": "a_front", "y/1.png": "b_front"}, "mirror")).pair_with(probes)
+    mirror = OtherTool("mirror", folder({"x/1.png": "a_front", "y/1.png": "b_front"}, "mirror"))
+    mirror.pair_with(probes)
+    pictures = [mirror.picture(Probe(photo.path, frontalizer.locator)).tobytes() for photo in probes]
+    assert pictures == [load_image(DEMO / f"{name}_front.jpg").tobytes() for name in "ab"]
     with pytest.raises(FtganError, match="Mirror the folders"):
         OtherTool("flat", folder({"1.png": "a_front"}, "flat")).pair_with(probes)
 

@@ -1,6 +1,7 @@
 import pytest
 
 from ftgan import FtganError
+from ftgan.data import folders, layouts
 from ftgan.data.layouts import Photo, read_photos
 from ftgan.data.splits import read_splits
 
@@ -111,3 +112,13 @@ def test_a_split_file_that_lists_nobody_is_refused(tmp_path):
 
 def test_the_real_sets_are_read_whole(data):
     assert (len(read_photos(data / "hpid")), len(read_photos(data / "london"))) == (2790, 820)
+
+
+def test_each_folder_is_walked_once(tmp_path, monkeypatch):
+    touch(tmp_path, "london/neutral_front/001_03.jpg", "people/ann/1.jpg", "people/bob/1.jpg")
+    walked, walk = [], folders.walk
+    for module in (folders, layouts):
+        monkeypatch.setattr(module, "walk", lambda sources: walked.extend(sources) or walk(sources))
+    data = [tmp_path / "people", tmp_path / "london"]
+    assert [photo.person for photo in folders.read_training_photos(data)] == ["list/ann", "list/bob", "london/001"]
+    assert walked == data

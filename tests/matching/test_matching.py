@@ -13,7 +13,8 @@ from ftgan.matching.calibration import POSES
 from ftgan.matching.fitting import Samples, choose_shares, fit_pairs
 from ftgan.models.generator import Generator, GeneratorArchitecture
 from ftgan.models.weights import save_model
-from recognition.interface import fingerprint, same_fingerprint, stock_embedding
+from recognition.fingerprint import fingerprint, same_fingerprint
+from recognition.interface import stock_embedding
 from recognition.search import distances
 
 OWN_RECOGNIZER = """
@@ -94,16 +95,16 @@ def test_other_weights_never_borrow_thresholds(facenet, dlib, tmp_path):
     with pytest.raises(UncalibratedError, match="ftgan calibrate DATA --recognizer"):
         Matcher(Retrained())
     save_model(tmp_path / "other", Generator(GeneratorArchitecture(channels=2)), [])
-    with pytest.raises(UncalibratedError, match=f"--recognizer dlib --model {tmp_path}/other"):
-        Matcher("dlib", model=tmp_path / "other")
+    with pytest.raises(UncalibratedError, match=f"--model {tmp_path}/other"):
+        Matcher(Retrained(), model=tmp_path / "other")
     Matcher(dlib).calibration.save(tmp_path / "dlib.json")
     with pytest.raises(UncalibratedError, match="other weights"):
         Matcher(facenet, thresholds=tmp_path / "dlib.json")
 
 
 def test_a_fingerprint_tolerates_rounding(facenet):
-    marks = fingerprint(facenet)
-    assert same_fingerprint(marks, marks.round(3))
+    exact = fingerprint(facenet)
+    assert same_fingerprint(exact, exact.round(3))
 
 
 def test_identify_names_people_and_refuses_strangers(ftgan, recognizer, folder, blank, tmp_path):
@@ -204,8 +205,8 @@ def test_strangers_who_come_out_like_the_training_people_get_a_tighter_threshold
     learnt = samples.original[~samples.unseen & samples.at("frontal")][0]
     drifted = replace(samples, frontalized=0.2 * samples.frontalized + 0.8 * learnt)
     limit = fit_pairs(drifted, shares, np.inf)["frontal / profile"].distance
-    apart = np.linalg.norm(drifted.frontalized[samples.unseen & samples.at("profile")] - learnt, axis=1)
-    assert (apart < limit).mean() < 0.1
+    to_learnt = np.linalg.norm(drifted.frontalized[samples.unseen & samples.at("profile")] - learnt, axis=1)
+    assert (to_learnt < limit).mean() < 0.1
 
 
 def test_faces_that_come_out_alike_get_a_tighter_threshold():

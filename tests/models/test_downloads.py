@@ -1,23 +1,43 @@
 import bz2
 import hashlib
 import http.server
+import os
+import subprocess
+import sys
 import threading
 
 import pytest
 
 from ftgan import ModelFileError
-from ftgan.models.downloads import DOWNLOADS, Download
+from ftgan.models.downloads import DOWNLOADS, RESNET18, Download
 
 BODY = bytes(range(256)) * 400
 HASH = hashlib.sha256(BODY).hexdigest()
 
 
 class Maker(http.server.BaseHTTPRequestHandler):
+    """A maker's site, a model hub, and a proxy that refuses."""
+
+    def do_CONNECT(self):
+        self.send_error(403)
+
+    def do_HEAD(self):
+        self.send_response(200)
+        for name, value in {"X-Repo-Commit": "a" * 40, "ETag": HASH, "Content-Length": str(len(BODY))}.items():
+            self.send_header(name, value)
+        self.end_headers()
+
     def do_GET(self):
         self.server.requests += 1
         how = self.path.split("/")[1]
         if how == "blocked":
             self.send_error(403)
+            return
+        if how == "moved":
+            self.send_response(302)
+            self.send_header("Content-Type", "text/html")
+            self.send_header("Location", self.path.replace("moved", "good"))
+            self.end_headers()
             return
         body = bz2.compress(BODY) if self.path.endswith(".bz2") else BODY
         self.send_response(200)
@@ -48,21 +68,67 @@ def test_a_file_is_fetched_once(maker, tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    ("path", "sha256"),
+    ("path", "sha256", "cause"),
     [
-        ("cut/w.dat", None),
-        ("cut/w.dat.bz2", None),
-        ("blocked/w.dat", None),
-        ("portal/w.dat", None),
-        ("good/w.dat", "0"),
+        ("cut/w.dat", None, "Incomplete"),
+        ("cut/w.dat.bz2", None, "Incomplete"),
+        ("blocked/w.dat", None, "403"),
+        ("portal/w.dat", None, "a web page"),
+        ("good/w.dat", "0", "checksum"),
     ],
 )
-def test_a_failed_download_leaves_nothing_and_says_what_to_do(maker, tmp_path, path, sha256):
-    with pytest.raises(ModelFileError) as error:
+def test_a_failed_download_leaves_nothing_and_says_what_to_do(maker, tmp_path, path, sha256, cause):
+    with pytest.raises(ModelFileError, match=cause) as error:
         Download(f"{maker.url}/{path}", sha256).fetch()
     assert f"{maker.url}/{path}" in str(error.value)
-    assert f"put w.dat in {tmp_path}" in str(error.value)
+    assert f"put it in {tmp_path} as w.dat" in str(error.value)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_redirect_is_followed(maker):
+    assert Download(f"{maker.url}/moved/w.dat", HASH).fetch().read_bytes() == BODY
+
+
+def behind_a_refusing_proxy(maker):
+    return {"https_proxy": maker.url, "HTTPS_PROXY": maker.url, "no_proxy": "", "NO_PROXY": ""}
+
+
+def test_a_refusing_proxy_is_named(maker, monkeypatch):
+    for name, value in behind_a_refusing_proxy(maker).items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(ModelFileError, match=r"at the proxy: .*403"):
+        Download(f"{maker.url.replace('http', 'https')}/good/w.dat").fetch()
+
+
+FETCH_RESNET = """
+import sys, time
+from ftgan.errors import FtganError
+from ftgan.models.downloads import RESNET18
+
+time.sleep = lambda seconds: None
+try:
+    RESNET18.fetch()
+except FtganError as error:
+    sys.exit(str(error))
+"""
+
+
+@pytest.mark.parametrize(("how", "cause"), [("good", ""), ("cut", "complete"), ("proxy", "at the proxy")])
+def test_resnet_comes_from_the_hub_that_the_environment_names_or_fails_in_one_line(maker, tmp_path, how, cause):
+    """In a new process, since the hub's client reads its variables on import."""
+    variables = {"HF_ENDPOINT": f"{maker.url}/{how}", "HF_HUB_CACHE": str(tmp_path / "hub"), "HF_HUB_OFFLINE": "0"}
+    if how == "proxy":
+        variables |= behind_a_refusing_proxy(maker) | {"HF_ENDPOINT": maker.url.replace("http", "https")}
+    variables |= {"HF_HUB_DISABLE_IMPLICIT_TOKEN": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+    ran = subprocess.run(
+        [sys.executable, "-c", FETCH_RESNET], env=os.environ | variables, capture_output=True, text=True
+    )
+    if cause:
+        (line,) = ran.stderr.splitlines()
+        assert (cause in line, f"put it in {tmp_path} as resnet18.a1_in1k.safetensors" in line) == (True, True)
+        assert not RESNET18.path.exists()
+    else:
+        assert RESNET18.path.read_bytes() == BODY
 
 
 def test_models_lists_downloads_and_checks(ftgan, maker, monkeypatch):

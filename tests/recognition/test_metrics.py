@@ -11,24 +11,25 @@ from ftgan.benchmark.recognition.scores import Result, score
 from ftgan.data.layouts import Photo
 from ftgan.data.protocols import Trial
 from recognition import metrics
-from recognition.search import CHUNK, distances, search
+from recognition.search import CHUNK, search
+from recognition.search import distances as euclidean
 from recognition.thresholds import fit_threshold
 
 seeds = st.integers(0, 10**6).map(np.random.default_rng)
 
 
-def scored(apart, own, weights=None, threshold=1.0):
-    gallery = [Photo(None, "list", str(i), 0) for i in range(apart.shape[1])]
+def scored(distances, own, weights=None, threshold=1.0):
+    gallery = [Photo(None, "list", str(i), 0) for i in range(distances.shape[1])]
     probes = [Photo(None, "list", str(i), 45) for i in own]
     trial = Trial(gallery, probes, np.ones(len(own)) if weights is None else weights)
-    result = Result("r", "m", Comparisons(apart, apart < threshold, np.isinf(apart).all(1)))
+    result = Result("r", "m", Comparisons(distances, distances < threshold, np.isinf(distances).all(1)))
     return {row.metric: row for row in score(trial, result)}
 
 
 @given(seeds)
 def test_distances_agree_with_scikit_learn(random):
     a, b = random.normal(size=(2, 7, 16))
-    assert np.allclose(distances(a, b), pairwise_distances(a, b))
+    assert np.allclose(euclidean(a, b), pairwise_distances(a, b))
 
 
 @given(seeds)
@@ -42,21 +43,21 @@ def test_roc_agrees_with_scikit_learn(random):
 def test_the_benchmarks_rates_agree_with_scikit_learn(random, ties):
     own, weights = random.integers(12, size=40), random.integers(1, 4, size=40)
     same = own[:, None] == np.arange(12)
-    apart = random.normal(1.3, 0.2, same.shape) - 0.35 * same
-    apart = apart.round(2) if ties else apart
-    ours, pair_weights = scored(apart, own, weights), weights.repeat(12)
-    rates = confusion_matrix(same.ravel(), apart.ravel() < 1, sample_weight=pair_weights, normalize="true")
+    distances = random.normal(1.3, 0.2, same.shape) - 0.35 * same
+    distances = distances.round(2) if ties else distances
+    ours, pair_weights = scored(distances, own, weights), weights.repeat(12)
+    rates = confusion_matrix(same.ravel(), distances.ravel() < 1, sample_weight=pair_weights, normalize="true")
     assert [ours["false_accepts"].value, ours["true_accepts"].value] == pytest.approx(rates[:, 1])
-    false, true, _ = roc_curve(same.ravel(), -apart.ravel(), sample_weight=pair_weights, drop_intermediate=False)
+    false, true, _ = roc_curve(same.ravel(), -distances.ravel(), sample_weight=pair_weights, drop_intermediate=False)
     assert ours["true_accepts_at_1pct"].value == pytest.approx(true[false <= 0.01].max())
     if not ties:
-        theirs = top_k_accuracy_score(own, -apart, k=1, labels=range(12), sample_weight=weights)
+        theirs = top_k_accuracy_score(own, -distances, k=1, labels=range(12), sample_weight=weights)
         assert ours["rank1"].value == pytest.approx(theirs)
 
 
 def test_a_missed_face_fails_every_test():
-    apart = distances(np.array([[np.nan], [5.0]]), np.array([[0.0], [5.0]]))
-    values = {name: row.value for name, row in scored(apart, np.array([0, 1])).items()}
+    distances = euclidean(np.array([[np.nan], [5.0]]), np.array([[0.0], [5.0]]))
+    values = {name: row.value for name, row in scored(distances, np.array([0, 1])).items()}
     assert values == {
         **dict.fromkeys(["rank1", "true_accepts", "true_accepts_at_1pct", "miss_rate"], 0.5),
         "false_accepts": 0,
@@ -66,8 +67,8 @@ def test_a_missed_face_fails_every_test():
 def test_intervals_count_people_and_not_photos():
     def width(photos_each):
         own = np.arange(8).repeat(photos_each)
-        apart = np.where(own[:, None] == np.arange(8), 2.0 * (own[:, None] % 2), 1.0)
-        row = scored(apart, own)["rank1"]
+        distances = np.where(own[:, None] == np.arange(8), 2.0 * (own[:, None] % 2), 1.0)
+        row = scored(distances, own)["rank1"]
         return row.high - row.low
 
     assert width(1) == width(50) > 0.5
@@ -78,7 +79,7 @@ def test_thresholds_from_few_people_hold_for_new_ones():
 
     def strangers(people):
         faces = random.normal(size=(people, 64)) * random.uniform(0.9, 1.1, (people, 1))
-        return distances(faces, faces)[np.triu_indices(people, 1)]
+        return euclidean(faces, faces)[np.triu_indices(people, 1)]
 
     population = strangers(800)
     samples = [strangers(10) for _ in range(200)]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ftgan.benchmark.recognition.method_names import MATCHER
 from ftgan.benchmark.recognition.methods import Method, Probe
 from ftgan.errors import UnreadableImageError
 from ftgan.files.embedding_cache import Arrays, EmbeddingCache
@@ -65,7 +66,7 @@ class MatcherContestant(Contestant):
     def __init__(self, matcher: Matcher) -> None:
         super().__init__(matcher.embedder.recognizer, Method())
         self._matcher = matcher
-        self.name = "matcher"
+        self.name = MATCHER
         self.people |= matcher.embedder.frontalizer.people | set(matcher.calibration.people)
 
     def embed(self, probe: Probe, cache: EmbeddingCache, in_gallery: bool) -> Arrays:

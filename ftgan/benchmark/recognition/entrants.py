@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ftgan.benchmark.recognition.contestants import Contestant, MatcherContestant
+from ftgan.benchmark.recognition.method_names import MATCHER, METHODS, ORIGINAL
 from ftgan.benchmark.recognition.methods import Frontalized, Method, OtherTool
 from ftgan.data.layouts import Photo
 from ftgan.errors import FtganError, UncalibratedError
@@ -17,7 +18,6 @@ from ftgan.pipeline.locate import Locator
 
 log = logging.getLogger(__name__)
 
-METHODS = ("original", "align", "warp", "gan", "matcher")
 TRAINED_MARK = " (trained on probes)"
 
 
@@ -38,7 +38,7 @@ class Entrants:
             if any(contestant.recognizer.name == recognizer.name for contestant in contestants):
                 raise FtganError(f"Two recognisers are both named '{recognizer.name}'.")
             contestants += [Contestant(recognizer, method) for method in methods]
-            if "matcher" in (self.methods or METHODS):
+            if MATCHER in (self.methods or METHODS):
                 try:
                     contestants.append(MatcherContestant(Matcher(recognizer, device=locator.device)))
                 except UncalibratedError as error:
@@ -52,9 +52,9 @@ class Entrants:
         for name in dict.fromkeys(self.methods or METHODS):
             if name not in METHODS:
                 raise FtganError(f"There is no method '{name}'. Choose from: {', '.join(METHODS)}.")
-            if name == "original":
+            if name == ORIGINAL:
                 methods.append(Method())
-            elif name != "matcher":
+            elif name != MATCHER:
                 methods.append(Frontalized(name, Frontalizer(name, device=locator.device)))
 
         def unused(name: str) -> str:

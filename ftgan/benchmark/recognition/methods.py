@@ -10,6 +10,7 @@ from typing import Literal
 import torch
 from PIL import Image, ImageOps
 
+from ftgan.benchmark.recognition.method_names import ORIGINAL
 from ftgan.benchmark.recognition.ordinary import make_ordinary
 from ftgan.data.layouts import Photo, is_cfp
 from ftgan.errors import FtganError
@@ -67,7 +68,7 @@ class Probe:
 class Method:
     """The photo as it is; one of CFP's, within a grey border."""
 
-    name = "original"
+    name = ORIGINAL
     people: frozenset[str] = frozenset()
     """Who it was trained on."""
 

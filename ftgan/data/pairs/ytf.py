@@ -9,7 +9,7 @@ from ftgan.data.layouts import spread
 from ftgan.data.pairs.pair import Clip, Pair
 from ftgan.errors import FtganError
 from ftgan.files.sources import walk
-from ftgan.files.tables import Row, has_columns, read_lines, read_table
+from ftgan.files.tables import Row, find_table, read_lines
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ _YES, _NO = ("1", "true"), ("0", "false")
 
 def is_ytf(file: Path) -> bool:
     """By its header, or else by a first line such as `1, 1, Name/0, Name/1, 1`."""
-    if has_columns(file, COLUMNS):
+    if find_table(file, COLUMNS):
         return True
     return any(len(cells) == len(_PUBLISHED_ORDER) and cells[0].isdecimal() for _, cells in read_lines(file)[:1])
 
@@ -54,8 +54,8 @@ def read_ytf(file: Path, data: Path, most_frames: int) -> list[Pair]:
 
 
 def _rows(file: Path) -> list[Row]:
-    if has_columns(file, COLUMNS):
-        return list(read_table(file, COLUMNS))
+    if table := find_table(file, COLUMNS):
+        return list(table.rows)
     rows = []
     for place, cells in read_lines(file):
         if len(cells) != len(_PUBLISHED_ORDER):

@@ -1,0 +1,51 @@
+"""Which of the calibrations on this machine a matcher uses."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from ftgan.matching.calibration import POSES, Calibration, pair_names, read_calibration
+from ftgan.matching.deepface import DeepFaceRecognizer
+from ftgan.models.downloads import model_folder
+from ftgan.models.weights import BUNDLED
+from recognition.fingerprint import fingerprint, same_fingerprint
+from recognition.interface import Recognizer
+
+
+def find_calibration(recognizer: Recognizer, frontalizer: str, file: Path | None = None) -> Calibration | None:
+    """For these weights and the frontalizer of this digest: the one in `file`, or else the best on this machine."""
+    wanted = fingerprint(recognizer)
+
+    def for_these_weights(paths: Iterable[Path]) -> list[Calibration]:
+        return [one for one in map(read_calibration, paths) if same_fingerprint(np.array(one.fingerprint), wanted)]
+
+    if file:
+        return next(iter(for_these_weights([file])), None)
+    own = for_these_weights(sorted(model_folder().glob("thresholds-*.json"), key=lambda path: -path.stat().st_mtime))
+    if isinstance(recognizer, DeepFaceRecognizer):
+        return choose(own, recognizer.calibration, frontalizer)
+    return choose(own, next(iter(for_these_weights(sorted(BUNDLED.glob("thresholds-*.json")))), None), frontalizer)
+
+
+def choose(own: list[Calibration], supplied: Calibration | None, frontalizer: str) -> Calibration | None:
+    """Among the user's `own`, newest first, and the one `supplied` with ftgan or with the recogniser.
+
+    The user's comes first, since their people may be harder to tell apart. One that is partly outdated gives way only
+    to one that holds wholly, and that is as strict wherever the user's still holds.
+    """
+    if not own:
+        return supplied
+    best = min(own, key=lambda one: (one.frontalizer != frontalizer, bool(one.outdated_poses(frontalizer))))
+    outdated = best.outdated_poses(frontalizer)
+    if outdated and supplied and not supplied.outdated_poses(frontalizer):
+        return supplied if _as_strict(supplied, best, set(POSES) - outdated) else best
+    return best
+
+
+def _as_strict(one: Calibration, other: Calibration, poses: set[str]) -> bool:
+    """At these poses, in a gallery of any size. Distances only compare between like inputs."""
+    if any(one.frontalized_share[pose] != other.frontalized_share[pose] for pose in poses):
+        return False
+    pairs = ((one.pairs[name], other.pairs.get(name)) for name in pair_names(poses) if name in one.pairs)
+    return all(limit and pair.distance <= limit.distance and pair.spread >= limit.spread for pair, limit in pairs)
