@@ -1,5 +1,6 @@
 """Stock Dlib: its HOG detector with one upsampling, five points, and its ResNet without jitter."""
 
+import threading
 from pathlib import Path
 
 import dlib
@@ -7,6 +8,9 @@ import numpy as np
 from PIL import Image
 
 from recognition.interface import Rectangle
+
+# Dlib's detector and network keep their working memory in themselves, so two threads would mix their pictures.
+_IN_USE = threading.Lock()
 
 
 class Dlib:
@@ -19,11 +23,15 @@ class Dlib:
         self._network = dlib.face_recognition_model_v1(str(network_file))
 
     def detect(self, picture: Image.Image) -> list[Rectangle]:
-        return [(box.left(), box.top(), box.width(), box.height()) for box in self._detector(np.array(picture), 1)]
+        with _IN_USE:
+            boxes = self._detector(np.array(picture), 1)
+        return [(box.left(), box.top(), box.width(), box.height()) for box in boxes]
 
     def embed(self, picture: Image.Image, face: Rectangle) -> np.ndarray:
         pixels = np.array(picture)
-        return np.array(self._network.compute_face_descriptor(pixels, self._points(pixels, _box(face))), np.float32)
+        points = self._points(pixels, _box(face))
+        with _IN_USE:
+            return np.array(self._network.compute_face_descriptor(pixels, points), np.float32)
 
     def five_points(self, picture: Image.Image, face: Rectangle) -> np.ndarray:
         """(5, 2): the outer and inner corner of the image-right eye, the same of the other, and the nose's base."""

@@ -9,8 +9,8 @@ from ftgan.commands.summary import Summary
 from ftgan.errors import FtganError, UnreadableImageError
 from ftgan.files.sources import count_photos, walk
 from ftgan.files.spreadsheets import writing_table
-from ftgan.matching.gallery import Gallery
-from ftgan.matching.matcher import Matcher
+from ftgan.matching.gallery import Gallery, Identification
+from ftgan.matching.matcher import Matcher, Template
 from ftgan.runtime.terminal import counted, progress
 
 log = logging.getLogger(__name__)
@@ -45,12 +45,23 @@ def _rows(matcher: Matcher, gallery: Gallery, path: Path, all_faces: bool) -> It
         yield {"status": "no_face"}
         return
     for number, (template, found) in enumerate(zip(templates, gallery.identify(templates), strict=True)):
-        refusal = "no_match" if found.threshold else "too_small" if template.too_small else "unsupported_pose"
         yield {
             "face": number,
-            "status": "match" if found.match else refusal,
+            "status": _status(template, found),
             "nearest": found.nearest,
             "distance": round(found.distance, 4),
             "threshold": round(found.threshold, 4),
             "match": found.match,
         }
+
+
+def _status(probe: Template, found: Identification) -> str:
+    if found.match:
+        return "match"
+    if found.rival:
+        return "ambiguous"
+    if probe.synthesized:
+        return "synthesized"
+    if probe.too_small:
+        return "too_small"
+    return "no_match" if found.threshold else "unsupported_pose"

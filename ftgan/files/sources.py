@@ -60,6 +60,11 @@ def identity(path: Path) -> Path:
     return path.parent.resolve() / path.name
 
 
+def is_clutter(name: str) -> bool:
+    """Whether the walk passes over a file or folder of this name."""
+    return name.startswith(".") or name.lower() in _CLUTTER
+
+
 def _descend(folder: Path, relative: Path, visited: set[Path]) -> Iterator[Entry]:
     if folder.resolve() in visited:
         return
@@ -73,7 +78,7 @@ def _descend(folder: Path, relative: Path, visited: set[Path]) -> Iterator[Entry
         path = folder / name
         if name.startswith(".ftgan"):
             continue
-        if name.startswith(".") or name.lower() in _CLUTTER:
+        if is_clutter(name):
             yield Entry(path, relative / name, False)
         elif path.is_dir():
             yield from _descend(path, relative / name, visited)

@@ -4,10 +4,12 @@ import hashlib
 import logging
 import os
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +17,17 @@ from platformdirs import user_cache_path
 
 from ftgan.errors import FtganError, UnreadableImageError
 from ftgan.files.embedding_cache import Arrays, EmbeddingCache
-from ftgan.files.sources import walk
 from ftgan.matching.calibration import POSES
+from ftgan.matching.gallery_folder import KnownPhoto, known_photos
 from ftgan.matching.matcher import SMALLEST_FACE_PX, Matcher, Template, pack, unpack
 from ftgan.runtime.terminal import progress
 from recognition.search import CHUNK, search
 
 log = logging.getLogger(__name__)
+
+# Two enrolled faces within this share of a threshold are one face: copies of a photo, or nearly.
+_SAME_FACE_SHARE = 0.5
+_EMBEDDING_TYPE = np.dtype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -31,28 +37,30 @@ class Identification:
     threshold: float
     """0 where no match can be trusted."""
     match: bool
+    rival: str | None = None
+    """Another name that the nearest face is enrolled under. It is then no match for either."""
 
 
 class Gallery:
     """A folder for each person, or a file named after each. The largest face of every photo is enrolled."""
 
     def __init__(self, matcher: Matcher, folder: Path) -> None:
-        if not folder.is_dir():
-            raise FtganError(f"The gallery {folder} is not a folder.")
+        photos = known_photos(folder)
         self._matcher = matcher
         self._rows = tempfile.TemporaryFile()  # noqa: SIM115
+        self._reading = threading.Lock()
         self._poses: list[int] = []
+        self._paths: list[Path] = []
+        self._reported_twins: set[frozenset[int]] = set()
         self.names: list[str] = []
         self.unread = 0
-        entries = [entry for entry in walk([folder]) if entry.is_photo]
-        name = hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:16]
-        with closing(EmbeddingCache(user_cache_path("ftgan") / "galleries" / f"{name}.sqlite")) as cache:
-            cache.keep_only(entry.path for entry in entries)
-            for entry in progress(entries, "Gallery", len(entries)):
-                if template := self._enrol(cache, entry.path):
-                    self._rows.write(template.embedding.astype(np.float32).tobytes())
-                    self._poses.append(POSES.index(template.pose))
-                    self.names.append(entry.relative.parts[0] if entry.relative.parent.name else entry.relative.stem)
+        cache_name = hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:16]
+        with closing(EmbeddingCache(user_cache_path("ftgan") / "galleries" / f"{cache_name}.sqlite")) as cache:
+            cache.keep_only(photo.path for photo in photos)
+            for _, own in groupby(progress(photos, "Gallery", len(photos)), key=lambda photo: photo.name):
+                faces = {photo: template for photo in own if (template := self._template(cache, photo.path))}
+                self._enrol(faces)
+                _warn_of_several_people(matcher, faces)
         if not self.names:
             self.close()
             raise FtganError(f"The gallery {folder} holds no usable face.")
@@ -60,18 +68,27 @@ class Gallery:
     def identify(self, probes: Sequence[Template]) -> list[Identification]:
         limits = np.array([self._matcher.gallery_limits(probe, len(self.names)) for probe in probes])
         embeddings = np.stack([probe.embedding for probe in probes])
-        found = search(embeddings, limits, self._chunks(embeddings.shape[1]), self._matcher.metric)
-        return [
-            Identification(self.names[index], float(distance), float(limit[self._poses[index]]), bool(accepted))
-            for index, distance, accepted, limit in zip(
-                found.index, found.distance, found.accepted, limits, strict=True
-            )
-        ]
+        width = embeddings.shape[1]
+        found = search(embeddings, limits, self._chunks(width), self._matcher.metric)
+        results = []
+        for index, distance, accepted, limit in zip(found.index, found.distance, found.accepted, limits, strict=True):
+            threshold = float(limit[self._poses[index]])
+            rival = self._rival(index, width, _SAME_FACE_SHARE * threshold) if accepted else None
+            match = bool(accepted) and rival is None
+            results.append(Identification(self.names[index], float(distance), threshold, match, rival))
+        return results
 
     def close(self) -> None:
         self._rows.close()
 
-    def _enrol(self, cache: EmbeddingCache, path: Path) -> Template | None:
+    def _enrol(self, faces: dict[KnownPhoto, Template]) -> None:
+        for photo, template in faces.items():
+            self._rows.write(template.embedding.astype(_EMBEDDING_TYPE).tobytes())
+            self._poses.append(POSES.index(template.pose))
+            self._paths.append(photo.path)
+            self.names.append(photo.name)
+
+    def _template(self, cache: EmbeddingCache, path: Path) -> Template | None:
         try:
             template = unpack(cache.get(path, self._matcher.digest, partial(self._embed, path)))
         except UnreadableImageError as error:
@@ -88,8 +105,47 @@ class Gallery:
         templates = self._matcher.templates(path)
         return pack(templates[0]) if templates else {}
 
+    def _rival(self, index: int, width: int, within: float) -> str | None:
+        """Another name that this face is enrolled under. Comparing every pair up front would not scale."""
+        face = self._read(index, 1, width)
+        distances = np.concatenate([self._matcher.metric(face, rows)[0] for rows, _ in self._chunks(width)])
+        twin = next((int(i) for i in np.flatnonzero(distances < within) if self.names[i] != self.names[index]), None)
+        if twin is None:
+            return None
+        if (pair := frozenset((index, twin))) not in self._reported_twins:
+            self._reported_twins.add(pair)
+            log.warning(
+                f"{self._paths[index]} and {self._paths[twin]} show one face under two names, "
+                f"'{self.names[index]}' and '{self.names[twin]}'. It matches neither until one is removed."
+            )
+        return self.names[twin]
+
     def _chunks(self, width: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        self._rows.seek(0)
         for start in range(0, len(self.names), CHUNK):
-            embeddings = np.frombuffer(self._rows.read(CHUNK * width * 4), np.float32).reshape(-1, width)
-            yield embeddings, np.array(self._poses[start : start + CHUNK])
+            yield self._read(start, CHUNK, width), np.array(self._poses[start : start + CHUNK])
+
+    def _read(self, start: int, count: int, width: int) -> np.ndarray:
+        """Embeddings (at most `count`, `width`)."""
+        row_bytes = width * _EMBEDDING_TYPE.itemsize
+        with self._reading:
+            self._rows.seek(start * row_bytes)
+            return np.frombuffer(self._rows.read(count * row_bytes), _EMBEDDING_TYPE).reshape(-1, width)
+
+
+def _warn_of_several_people(matcher: Matcher, faces: dict[KnownPhoto, Template]) -> None:
+    """Only the faces under one name tell `family/ann/` and `family/bob/` from `ann/2019/` and `ann/2020/`."""
+    frontal_first = sorted(faces, key=lambda photo: abs(faces[photo].yaw))
+    # A subfolder is judged by its most frontal face. A loose photo is judged only if frontal, where a miss is rare.
+    judged: dict[Path, KnownPhoto] = {}
+    for photo in frontal_first:
+        if photo.in_subfolder:
+            judged.setdefault(photo.place.parent, photo)
+        elif faces[photo].pose == POSES[0] or photo is frontal_first[0]:
+            judged[photo.place] = photo
+    for place, photo in list(judged.items())[1:]:
+        if not matcher.compare(faces[frontal_first[0]], faces[photo]).match:
+            log.warning(
+                f"The gallery's {next(iter(judged))} and {place} seem to show different people, but both are named "
+                f"'{photo.name}'. If they are, give each a folder directly in the gallery."
+            )
+            return

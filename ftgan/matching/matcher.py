@@ -3,7 +3,7 @@
 import logging
 import os
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -35,6 +35,8 @@ class Template:
     embedding: np.ndarray
     yaw: float
     height_px: float
+    synthesized: bool = False
+    """Whether the picture is marked as ftgan's guess. Strangers' guesses look alike."""
 
     @property
     def pose(self) -> str:
@@ -44,8 +46,18 @@ class Template:
     def too_small(self) -> bool:
         return self.height_px < SMALLEST_FACE_PX
 
+    @property
+    def refusal(self) -> str:
+        """Why no match with this face can be trusted, or else empty."""
+        if self.synthesized:
+            return "A picture is marked as synthesized by ftgan, so it is no evidence. Use the photo it was made from."
+        if self.too_small:
+            return f"A face is under {SMALLEST_FACE_PX} pixels high, too small to tell people apart."
+        return ""
+
 
 def pack(template: Template) -> Arrays:
+    """For galleries and datasets, which pass over synthesized pictures."""
     return {"embedding": template.embedding, "face": np.array([template.yaw, template.height_px])}
 
 
@@ -105,7 +117,10 @@ class Matcher:
 
     def verify(self, a: ImageSource, b: ImageSource) -> Verification:
         """Compare the largest face of each photo. Raises NoFaceError if either has none."""
-        return self.compare(self._largest(a, "the first picture"), self._largest(b, "the second picture"))
+        first, first_choice = self._largest(a, "the first picture")
+        second, second_choice = self._largest(b, "the second picture")
+        result = self.compare(first, second)
+        return replace(result, message=" ".join(filter(None, (result.message, first_choice, second_choice))))
 
     def templates(self, photo: ImageSource, most: int | None = 1) -> list[Template]:
         """One for each face, from the largest down, up to `most`."""
@@ -117,25 +132,25 @@ class Matcher:
         share = self.calibration.frontalized_share[pose_of(face.pose.yaw)]
         parts = [(1 - share) * self.embedder.original(photo, face)] if share < 1 else []
         parts += [share * self.embedder.frontalized(face)] if share else []
-        return Template(np.sum(parts, axis=0), face.pose.yaw, float(face.rectangle[3]))
+        return Template(np.sum(parts, axis=0), face.pose.yaw, float(face.rectangle[3]), face.synthesized)
 
     def _pose_pair(self, a: str, b: str) -> PosePair | None:
         return self.calibration.pairs.get(pair_name(a, b))
 
     def threshold(self, a: Template, b: Template) -> float:
         pair = self._pose_pair(a.pose, b.pose)
-        return pair.distance if pair and not (a.too_small or b.too_small) else 0.0
+        return pair.distance if pair and not (a.refusal or b.refusal) else 0.0
 
     def gallery_limits(self, probe: Template, gallery_size: int) -> list[float]:
         """The probe's threshold against a gallery face of each pose."""
         pairs = (self._pose_pair(probe.pose, pose) for pose in POSES)
-        return [pair.among(gallery_size) if pair and not probe.too_small else 0.0 for pair in pairs]
+        return [pair.among(gallery_size) if pair and not probe.refusal else 0.0 for pair in pairs]
 
     def compare(self, a: Template, b: Template) -> Verification:
         distance, threshold = float(self.metric(a.embedding[None], b.embedding[None])[0, 0]), self.threshold(a, b)
         pair, poses, message = self._pose_pair(a.pose, b.pose), pair_name(a.pose, b.pose), ""
-        if a.too_small or b.too_small:
-            message = f"A face is under {SMALLEST_FACE_PX} pixels high, too small to tell people apart."
+        if a.refusal or b.refusal:
+            message = a.refusal or b.refusal
         elif poses in self._outdated:
             message = f"The threshold for these poses ({poses}) is another frontalizer's. Run `ftgan calibrate`."
         elif pair is None:
@@ -144,7 +159,14 @@ class Matcher:
             message = f"They may still be one person: at {poses}, only {pair.true_accepts:.0%} of true pairs match."
         return Verification(distance < threshold, distance, threshold, (round(a.yaw, 1), round(b.yaw, 1)), message)
 
-    def _largest(self, photo: ImageSource, otherwise: str) -> Template:
-        for template in self.templates(photo):
-            return template
-        raise NoFaceError(f"No face found in {photo if isinstance(photo, str | os.PathLike) else otherwise}.")
+    def _largest(self, photo: ImageSource, otherwise: str) -> tuple[Template, str]:
+        """The largest face and, if there are others, a sentence that says which it is."""
+        name = os.fspath(photo) if isinstance(photo, str | os.PathLike) else otherwise
+        image, locator = load_image(photo), self.embedder.frontalizer.locator
+        (found,) = locator.detect([image], every=True)
+        if not found:
+            raise NoFaceError(f"No face found in {name}.")
+        (face,) = locator.locate([image], found[:1])
+        x, y, width, height = map(round, face.rectangle.tolist())
+        choice = f"Of the {len(found)} faces in {name}, the largest was used: {width}×{height} at x={x}, y={y}."
+        return self.template(image, face), choice if len(found) > 1 else ""

@@ -1,8 +1,9 @@
 """`Frontalizer`: a photo in, frontal faces out."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,8 @@ from PIL import Image
 from alignment.geometry.canvas import to_picture
 from alignment.geometry.frames import PORTRAIT
 from ftgan.errors import FtganError, NoFaceError
-from ftgan.files.images import ImageSource, load_image
-from ftgan.files.marks import save_marked
+from ftgan.files.images import ImageSource, load_image, load_images
+from ftgan.files.marks import marked, save_marked
 from ftgan.pipeline.locate import Located, Locator
 from ftgan.pipeline.methods import Method
 from ftgan.pipeline.paint import Painted, Painter
@@ -27,7 +28,7 @@ RENDERING = 0
 @dataclass(frozen=True, eq=False)
 class Face:
     image: Image.Image
-    """160×160 RGB."""
+    """160×160 RGB. It carries the mark that says whether it is synthesized."""
     box: tuple[int, int, int, int]
     """The detector's x, y, width and height, in the upright photo. It may reach past the photo's edge."""
     keypoints: np.ndarray
@@ -35,17 +36,17 @@ class Face:
     yaw: float
     """Degrees, positive when the face looks to the image's left."""
     synthesized: bool
-    """False if `image` is the photo's own pixels, only aligned."""
+    """False if `image` is a photograph's own pixels, only aligned."""
     confidence: float | None = None
     """The detector's, from 0 to 1. None if the caller brought the box."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a PNG whose metadata says whether it is synthesized."""
+        """Write it in the suffix's format, with metadata that says whether it is synthesized."""
         save_marked(self.image, Path(path), self.synthesized)
 
 
 class Frontalizer:
-    """Loads the models once. Call it on a path, a PIL image or an RGB array."""
+    """Loads the models once, and may be shared between threads. Call it on a path, bytes, a PIL image or an array."""
 
     def __init__(
         self,
@@ -78,15 +79,12 @@ class Frontalizer:
         """
         return self.batch([photo])[0] if boxes is None else list(map(self.render, self.locator(photo, boxes)))
 
-    def batch(self, photos: Sequence[ImageSource]) -> list[list[Face]]:
-        """The same for each of several photos, which is faster than one by one."""
-        if isinstance(photos, str | os.PathLike | Image.Image) or (isinstance(photos, np.ndarray) and photos.ndim < 4):
-            raise FtganError("batch takes a list of photos. For one, call the frontalizer itself.")
-        faces: list[list[Face]] = [[] for _ in photos]
-        images = list(map(load_image, photos))
-        for numbers, found in self.locator.batches(images, self.locator.detect(images, self.faces == "all")):
-            for number, face in zip(numbers, self._render(found), strict=True):
-                faces[number].append(face)
+    def batch(self, photos: Iterable[ImageSource]) -> list[list[Face]]:
+        """The same for each of several photos, which is faster than one by one. Only a few are held at a time."""
+        faces: list[list[Face]] = []
+        unread = load_images(photos)
+        while images := list(islice(unread, self.locator.batch_size)):
+            faces += self._faces_of(images)
         return faces
 
     def render(self, face: Located) -> Face:
@@ -100,12 +98,20 @@ class Frontalizer:
         views = warp(faces, self.frame).views
         return {name: value.cpu().contiguous().numpy() for name, value in views._asdict().items()}
 
+    def _faces_of(self, images: Sequence[Image.Image]) -> list[list[Face]]:
+        faces: list[list[Face]] = [[] for _ in images]
+        for numbers, found in self.locator.batches(images, self.locator.detect(images, self.faces == "all")):
+            for number, face in zip(numbers, self._render(found), strict=True):
+                faces[number].append(face)
+        return faces
+
     def _render(self, faces: Sequence[Located]) -> list[Face]:
         painted, made = self._pictures(faces), []
-        for face, picture, synthesized in zip(faces, painted.pictures.cpu(), painted.synthesized.tolist(), strict=True):
+        for face, picture, turned in zip(faces, painted.pictures.cpu(), painted.synthesized.tolist(), strict=True):
             x, y, width, height = map(round, face.rectangle.tolist())
             geometry = (x, y, width, height), face.keypoints.numpy(), face.yaw
-            made.append(Face(to_picture(picture), *geometry, synthesized, face.confidence))
+            synthesized = turned or face.synthesized
+            made.append(Face(marked(to_picture(picture), synthesized), *geometry, synthesized, face.confidence))
         return made
 
     def _pictures(self, faces: Sequence[Located]) -> Painted:

@@ -19,6 +19,7 @@ from alignment.head.face3d import Face3D, Pose
 from alignment.head.mesh import Head
 from ftgan.errors import FtganError
 from ftgan.files.images import ImageSource, load_image
+from ftgan.files.marks import is_synthesized
 from ftgan.models.keypoints import load_68_points
 from ftgan.models.weights import load_model
 from ftgan.runtime.devices import choose_device
@@ -45,6 +46,8 @@ class Located:
     """(1, 3, 320, 320), in 0..1."""
     head: Head
     """In the canvas."""
+    synthesized: bool = False
+    """Whether the photo is itself marked as synthesized."""
 
     @property
     def pose(self) -> Pose:
@@ -133,7 +136,8 @@ class Locator:
             heads = [Head.fit(self.face3d, one) for one in points]
         parts = boxes.split(1), CANVAS.to_source(points, windows), windows.split(1), canvases.split(1), heads
         return [
-            Located(found.rectangle, found.confidence, *own) for found, *own in zip(detections, *parts, strict=True)
+            Located(found.rectangle, found.confidence, *own)
+            for found, *own in zip(detections, *parts, map(is_synthesized, photos), strict=True)
         ]
 
     def cut(self, photos: Sequence[Image.Image], boxes: Tensor, shrink: int = 1) -> tuple[Tensor, Tensor]:

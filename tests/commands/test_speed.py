@@ -20,10 +20,11 @@ from ftgan.models.weights import load_model, save_model
 # Frontalizes as usual, and notes how many faces this process wrote.
 WATCHED = """
 import os, pathlib
-from ftgan import Face, cli
+from ftgan import cli
+from ftgan.commands.frontalize.ledger import Ledger
 
-save, saved = Face.save, []
-Face.save = lambda face, path: (saved.append(path), save(face, path))
+store, saved = Ledger.store, []
+Ledger.store = lambda *arguments: saved.append(1) or store(*arguments)
 try:
     cli.main()
 finally:
