@@ -30,6 +30,7 @@ class Kind(StrEnum):
     frontalizer = "frontalizer"
     aligner = "aligner"
     keypoints = "keypoints"
+    masks = "masks"
     face3d = "face3d"
     deepface = "deepface"
 
@@ -285,8 +286,12 @@ def speed(
 @app.command()
 def train(
     kind: Annotated[Kind, Argument(help="What to train.")],
-    data: Annotated[list[Path], Argument(help="A dataset, a CSV list, people's folders, or two unpaired folders.")],
     run: Annotated[Path, Option("--output", "-o", help="The run's folder. The same command resumes it.")],
+    data: Annotated[
+        list[Path] | None, Argument(help="A dataset, a CSV list, people's folders, or two unpaired folders.")
+    ] = None,
+    portraits: Annotated[Path | None, Option(help="A folder of single photos, which are turned in 3D.")] = None,
+    head: Annotated[Path | None, Option(help="A clone of ICT-FaceKit. Default: in the model folder.")] = None,
     preset: Annotated[str, Option(help="Named settings, such as paper. A wrong name lists them.")] = "default",
     config: ConfigOption = None,
     steps: Annotated[int | None, Option(min=1, help="The run's length.")] = None,
@@ -297,9 +302,10 @@ def train(
     workers: WorkersOption = None,
 ) -> None:
     """Train one of the pipeline's models."""
-    from ftgan.training.run import Job, choose_settings, train
+    from ftgan.training.job import Job
+    from ftgan.training.run import choose_settings, train
 
-    job = Job(kind, data, run, people, protocol, init, checkpoint_every, workers, preset)
+    job = Job(kind, data or [], run, people, protocol, init, checkpoint_every, workers, preset, portraits, head)
     train(job, choose_settings(kind, preset, config, steps, run))
 
 

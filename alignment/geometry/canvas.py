@@ -8,8 +8,12 @@ from PIL import Image
 from torch import Tensor
 
 from alignment.geometry.frames import CANVAS
+from alignment.geometry.maps import ramp
 
 PADDING_RGB = (128, 128, 128)
+PADDING = PADDING_RGB[0] / 255
+# The padding reaches into resampled pixels up to the first distance from a photo's edge. The fade ends at the second.
+_EDGE_PX = (2, 6)
 
 
 def cut_canvas(photo: Image.Image, box: Tensor, shrink: int = 1) -> Image.Image:
@@ -33,6 +37,17 @@ def cut_canvas(photo: Image.Image, box: Tensor, shrink: int = 1) -> Image.Image:
         resampling = Image.Resampling.LANCZOS if shrink == 1 else Image.Resampling.HAMMING
         canvas.paste(photo.resize((x1 - x0, y1 - y0), resampling, region, reducing_gap=3), (x0, y0))
     return canvas
+
+
+def photo_extent(photo: Image.Image, box: Tensor) -> Tensor:
+    """(2, 2): where the photo's first pixel and its last fall in the CANVAS around an upright box (4,)."""
+    return CANVAS.from_source(torch.tensor([[[0.0, 0.0], [photo.width - 1, photo.height - 1]]]), box[None])[0]
+
+
+def within(extents: Tensor, places: Tensor) -> Tensor:
+    """(n, 1, h, w): 1 where canvas pixels (n, h, w, 2) lie well on their photos, and 0 where they are padding."""
+    margins = torch.minimum(places - extents[:, None, None, 0], extents[:, None, None, 1] - places)
+    return ramp(torch.minimum(margins[..., 0], margins[..., 1]), *_EDGE_PX)[:, None]
 
 
 def to_tensor(picture: Image.Image, device: torch.device | None = None) -> Tensor:

@@ -68,6 +68,14 @@ class Frame:
         """Cut one box from each picture. Nothing is smoothed: pool pictures that are much finer than the frame."""
         return sample(pictures, self.grid(boxes), mode)
 
+    def corners(self) -> Tensor:
+        """(2, 2): its first pixel and its last."""
+        return torch.tensor([[0.0, 0.0], [self.width_px - 1, self.height_px - 1]])
+
+    def with_size(self, height_px: int, width_px: int) -> "Frame":
+        """A frame that shows more or less around the same face, at the same scale."""
+        return Frame(width_px, height_px, self.span * (width_px / self.width_px))
+
     def centre_box(self) -> Tensor:
         """The box (1, 4) that this frame was cut around, in the frame's own pixels."""
         return torch.tensor([[(self.width_px - 1) / 2, (self.height_px - 1) / 2, self.width_px / self.span, 0.0]])

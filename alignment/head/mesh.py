@@ -37,6 +37,8 @@ _SURROUND = (
 )
 # In eye-to-mouth units from the face's middle: what counts as on it, and as the far outline.
 _MIDDLE, _FAR_OUTLINE = 0.023, -0.8
+# The surround reaches at least this far every way. For a wider frame, its rim is repeated twice as far out.
+_REACH = 2.0
 # At profile the middle of the face is its outline. A band this wide is read this far inside, clear of the background.
 _INSET_BAND, _INSET = 0.15, 0.05
 
@@ -53,7 +55,11 @@ class Mesh:
 
     def to_front(self, frame: Frame) -> Tensor:
         """The sampling grid (h, w, 2) of the warp: where each of the frame's pixels lies in the picture."""
-        return piecewise_affine(frame.from_units(self.frontal), self.posed, frame)
+        frontal, posed = self.frontal, self.posed
+        if max(frame.size) / 2 > _REACH * frame.unit_px:
+            rim = frontal.abs().amax(1) > _REACH
+            frontal, posed = (torch.cat([points, 2 * points[rim] - points.mean(0)]) for points in (frontal, posed))
+        return piecewise_affine(frame.from_units(frontal), posed, frame)
 
     def from_front(self, frame: Frame, box: Tensor) -> Tensor:
         """The reverse, for the frame cut around a box (1, 4). Where the halves overlap, the near one wins."""

@@ -1,1 +1,1 @@
-"""The keypoint networks: the bundled hourglass, FAN, and Hallac's three regressors."""
+"""The keypoint networks: the bundled hourglass, FAN, and Hallac's three regressors; and the mask network."""

@@ -17,6 +17,10 @@ class ResNetTrunk(nn.Module):
         for i, layer in enumerate(self.layers):
             self.add_module(f"layer{i + 1}", layer)
 
+    def freeze_first_layers(self) -> None:
+        for part in (self.conv1, self.bn1, self.layers[0]):
+            part.requires_grad_(False)
+
     def forward(self, pictures: Tensor) -> list[Tensor]:
         """The stem's features, at half size, then each layer's."""
         mean = pictures.new_tensor([0.485, 0.456, 0.406]).view(3, 1, 1)

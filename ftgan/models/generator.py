@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
@@ -11,6 +12,7 @@ from alignment.geometry.frames import PORTRAIT, Frame
 from alignment.geometry.maps import per_picture
 from ftgan.models.cyclegan import PixelGenerator
 from ftgan.models.guided import GuidedGenerator
+from ftgan.models.outlined import HEAD_SCALE, Layers, OutlinedGenerator, Portrayal
 from ftgan.runtime.settings import Share
 
 # The near cheek of a face that looks left: its top left and bottom right corners, in eye-to-mouth units.
@@ -28,6 +30,12 @@ class GeneratorArchitecture:
     """Whether it is fed the 3D warp. Otherwise it is CycleGAN's generator, on raw pixels."""
     kept: Share = 0.0
     """A guided generator's face is this share of the photo's own pixels, whatever it would rather paint."""
+    outlined: bool = False
+    """Whether a guided generator paints the person alone, before the photo's own surroundings."""
+
+    def __post_init__(self) -> None:
+        if not self.guided:
+            object.__setattr__(self, "outlined", False)
 
 
 class Views(NamedTuple):
@@ -48,16 +56,53 @@ class Generator(nn.Module):
         super().__init__()
         self.architecture, self.frame = architecture, frame
         size = architecture.channels, architecture.blocks
-        self.body = GuidedGenerator(*size, architecture.kept) if architecture.guided else PixelGenerator(*size)
+        self.body: nn.Module
+        if architecture.outlined:
+            self.body = OutlinedGenerator(*size, architecture.kept, frame)
+        else:
+            self.body = GuidedGenerator(*size, architecture.kept) if architecture.guided else PixelGenerator(*size)
+
+    @property
+    def head_frame(self) -> Frame:
+        """The widest that an outlined generator paints."""
+        return self.frame.with_size(*(round(side * HEAD_SCALE) for side in self.frame.size))
 
     def forward(self, crop: Tensor, warp: Tensor, hidden: Tensor, yaw: Tensor) -> Tensor:
         """From `Views` to a new view (n, 3, h, w), in about 0..1."""
         if not self.architecture.guided:
             return (self.body(2 * crop - 1).float() + 1) / 2
-        # It only ever sees faces that look to the left, and of one skin tone.
-        crop, warp, hidden = (_flip_right_lookers(maps, yaw) for maps in (crop, warp, hidden))
-        tone = _skin_tone(self.frame, warp)
-        return _flip_right_lookers(self.body(self.frame, crop / tone, warp / tone, hidden, yaw.abs()) * tone, yaw)
+        frame, views = self.frame.with_size(*crop.shape[2:]), Views(crop, warp, hidden, yaw)
+        if self.architecture.outlined:
+            return self.portray(views).in_surroundings(frame, crop)
+        left, tone = _looking_left(frame, views)
+        return _flip_right_lookers(self.body(frame, left.crop / tone, left.warp / tone, *left[2:]) * tone, yaw)
+
+    def portray(self, views: Views) -> Portrayal:
+        """An outlined generator's person, and the layers that make them: in its `frame`, or up to its `head_frame`."""
+        frame = self.frame.with_size(*views.crop.shape[2:])
+        left, tone = _looking_left(frame, views)
+        person, layers = self.body(frame, *left, tone)
+        layers = Layers(*(_flip_right_lookers(maps, views.yaw) for maps in layers))
+        across = torch.where(per_picture(views.yaw < 0), -1, 1) * layers.flow[:, :1]
+        flow = torch.cat([across, layers.flow[:, 1:]], 1)
+        return Portrayal(_flip_right_lookers(person, views.yaw), layers._replace(flow=flow))
+
+
+def grown_from(start: Generator, architecture: GeneratorArchitecture) -> Generator:
+    """A generator with another's weights. What an outline adds to them starts at zero."""
+    grown = Generator(architecture, start.frame)
+    weights = start.state_dict()
+    for name, own in grown.state_dict().items():
+        given = weights[name]
+        rim = (own.shape[-1] - given.shape[-1]) // 2 if name == "body.layout" else 0
+        own.zero_()[: len(given)] = F.pad(given, [rim] * 4, "replicate") if rim else given
+    return grown
+
+
+def _looking_left(frame: Frame, views: Views) -> tuple[Views, Tensor]:
+    """A generator only ever sees faces that look left, and of one skin tone. This gives those, and their tones."""
+    crop, warp, hidden = (_flip_right_lookers(maps, views.yaw) for maps in views[:3])
+    return Views(crop, warp, hidden, views.yaw.abs()), _skin_tone(frame, warp)
 
 
 def _flip_right_lookers(maps: Tensor, yaw: Tensor) -> Tensor:
@@ -70,5 +115,5 @@ def _skin_tone(frame: Frame, warp: Tensor) -> Tensor:
         [round(units * frame.unit_px + (side - 1) / 2) for units, side in zip(corner, frame.size[::-1], strict=True)]
         for corner in _CHEEK
     )
-    cheek = warp[..., top:bottom, left:right].mean((2, 3), keepdim=True)
+    cheek = warp[..., max(0, top) : bottom, left:right].mean((2, 3), keepdim=True)
     return (cheek + 0.03) / warp.new_tensor(_STANDARD_SKIN_RGB).view(3, 1, 1)

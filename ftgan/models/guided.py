@@ -17,13 +17,9 @@ FLOW_UNIT = 1 / 11
 _EDGE_ON_DEGREES, _EDGE_ON_BAND, _EDGE_ON_LOSS = (45, 75), 3 / 11, 0.8
 
 
-def blend(outputs: Tensor, moved: Tensor, crop: Tensor) -> Tensor:
-    """Mix the moved warp, the crop and the generator's own paint, as its nine `outputs` for each pixel say."""
-    logits, residual, paint = outputs.split(3, dim=1)
-    # It starts by trusting the warp.
-    shares = (2 * logits + logits.new_tensor([2, 0, 0]).view(3, 1, 1)).softmax(1)
-    from_warp, from_crop, from_paint = shares.split(1, dim=1)
-    return from_warp * (moved + residual / 4) + from_crop * crop + from_paint * (paint + 1) / 2
+def source_shares(logits: Tensor) -> Tensor:
+    """(n, 3, h, w): how much of each pixel is the warp's, the crop's and paint. It starts by trusting the warp."""
+    return (2 * logits + logits.new_tensor([2, 0, 0]).view(3, 1, 1)).softmax(1)
 
 
 class GuidedGenerator(Trunk):
@@ -41,7 +37,9 @@ class GuidedGenerator(Trunk):
         moved = sample(filled, pixels + FLOW_UNIT * frame.unit_px * flow.permute(0, 2, 3, 1), "bicubic")
         # What is behind the back of the head is borrowed from in front of the face.
         surroundings = fill_hidden(crop, hidden.flip(3))
-        made = blend(self.decode(features, moved, surroundings), moved, surroundings)
+        logits, residual, paint = self.decode(features, moved, surroundings).split(3, dim=1)
+        from_warp, from_crop, from_paint = source_shares(logits).split(1, dim=1)
+        made = from_warp * (moved + residual / 4) + from_crop * surroundings + from_paint * (paint + 1) / 2
         return self._keep(frame, made, moved, per_picture(yaw)) if self.kept else made
 
     def _keep(self, frame: Frame, made: Tensor, moved: Tensor, yaw: Tensor) -> Tensor:

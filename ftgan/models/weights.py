@@ -18,6 +18,7 @@ from alignment.geometry import boxes
 from alignment.geometry.frames import PORTRAIT
 from alignment.head.face3d import Face3D, Face3DArchitecture
 from alignment.keypoints.hourglass import Hourglass
+from alignment.keypoints.masks import MaskArchitecture, MaskNetwork
 from alignment.keypoints.network import KeypointArchitecture, KeypointNetwork
 from alignment.keypoints.regressors import Regressor
 from ftgan.errors import FtganError, ModelFileError
@@ -27,7 +28,15 @@ from ftgan.runtime.settings import with_values
 from recognition.deepface import DeepFace, DeepFaceArchitecture
 
 # Of each kind of file, so that a change to one leaves the others readable by earlier releases.
-FORMAT_VERSIONS = {"aligner": 1, "keypoints": 1, "face3d": 1, "frontalizer": 1, "deepface": 1, "checkpoint": 1}
+FORMAT_VERSIONS = {
+    "aligner": 1,
+    "keypoints": 1,
+    "face3d": 1,
+    "masks": 1,
+    "frontalizer": 2,
+    "deepface": 1,
+    "checkpoint": 1,
+}
 BUNDLED = Path(__file__).parent.parent / "weights"
 
 # What torch raises on loading other people's weights from a file that holds something else.
@@ -45,6 +54,7 @@ _KINDS: dict[type[nn.Module], tuple[str, Any, Callable[..., Any]]] = {
     BoxAligner: ("aligner", AlignerArchitecture(), BoxAligner),
     KeypointNetwork: ("keypoints", KeypointArchitecture(), build_keypoint_network),
     Face3D: ("face3d", Face3DArchitecture(), Face3D),
+    MaskNetwork: ("masks", MaskArchitecture(), MaskNetwork),
     Generator: ("frontalizer", GeneratorArchitecture(), Generator),
     DeepFace: ("deepface", DeepFaceArchitecture(), DeepFace),
 }

@@ -22,7 +22,7 @@ from ftgan.pipeline.paint import Painted, Painter
 from ftgan.pipeline.warp import align, warp
 
 # Counts the changes to the code that changed pictures. `scripts/pin_pictures.py` stores no new picture without one.
-RENDERING = 0
+RENDERING = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +95,7 @@ class Frontalizer:
         faces = list(self.locator.faces(load_image(photo), self.faces == "all"))
         if not faces:
             raise NoFaceError("No face found in the picture.")
-        views = warp(faces, self.frame).views
+        views = (self.painter or Painter(device=self.locator.device)).inputs(warp(faces, self.frame))
         return {name: value.cpu().contiguous().numpy() for name, value in views._asdict().items()}
 
     def _faces_of(self, images: Sequence[Image.Image]) -> list[list[Face]]:

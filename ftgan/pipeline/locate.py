@@ -13,7 +13,7 @@ from torch import Tensor
 
 from alignment.detection.aligner import BoxAligner
 from alignment.detection.detector import Detection, Detector, first_guess
-from alignment.geometry.canvas import cut_canvas, to_tensor
+from alignment.geometry.canvas import cut_canvas, photo_extent, to_tensor
 from alignment.geometry.frames import CANVAS
 from alignment.head.face3d import Face3D, Pose
 from alignment.head.mesh import Head
@@ -44,6 +44,8 @@ class Located:
     """(1, 4): the box in the photo that the canvas was cut around."""
     canvas: Tensor
     """(1, 3, 320, 320), in 0..1."""
+    extent: Tensor
+    """(2, 2): where the photo's corners fall in the canvas. Beyond them it is grey."""
     head: Head
     """In the canvas."""
     synthesized: bool = False
@@ -134,7 +136,8 @@ class Locator:
             points = self.keypoints.locate(canvases, CANVAS.box_from_source(boxes, windows).to(self.device)).cpu()
         with self.stopwatch("3D fit"):
             heads = [Head.fit(self.face3d, one) for one in points]
-        parts = boxes.split(1), CANVAS.to_source(points, windows), windows.split(1), canvases.split(1), heads
+        extents = list(map(photo_extent, photos, windows))
+        parts = boxes.split(1), CANVAS.to_source(points, windows), windows.split(1), canvases.split(1), extents, heads
         return [
             Located(found.rectangle, found.confidence, *own)
             for found, *own in zip(detections, *parts, map(is_synthesized, photos), strict=True)

@@ -7,13 +7,14 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from alignment.geometry.maps import per_picture
 from ftgan.errors import FtganError
-from ftgan.models.generator import Generator
+from ftgan.models.generator import Generator, Views
 from ftgan.models.weights import load_model
 from ftgan.pipeline.warp import Warped, share_at
 from ftgan.runtime.devices import choose_device, half_precision
 
-# A guided generator's picture fades in over the warp.
+# Without an outline, a guided generator's picture fades in over the warp.
 PAINT_DEGREES = (30, 40)
 
 
@@ -39,12 +40,17 @@ class Painter:
     def __call__(self, warped: Warped) -> Painted:
         if warped.frame != self.frame:
             raise FtganError("The warps are in another frame than the generator's. Call warp(faces, painter.frame).")
-        views, guided = warped.views, self.generator.architecture.guided
-        # A generator that isn't guided reads the crop alone, and paints the whole picture.
-        pictures = warped.pictures() if guided else views.crop.clone()
-        shares = share_at(views.yaw, PAINT_DEGREES) if guided else warped.turned.float().view(-1, 1, 1, 1)
+        architecture = self.generator.architecture
+        # An outlined generator paints from where aligning ends, as does one that reads the crop alone.
+        fades_in = architecture.guided and not architecture.outlined
+        shares = share_at(warped.yaws, PAINT_DEGREES) if fades_in else per_picture(warped.turned.float())
+        views = self.inputs(warped)
+        pictures = warped.pictures() if fades_in else views.crop.clone()
         if len(some := shares.flatten().nonzero()[:, 0]):
             with half_precision(self.device):
                 made = self.generator(*(view[some] for view in views))
             pictures[some] = torch.lerp(pictures[some], made, shares[some])
         return Painted(pictures.clamp(0, 1), warped.turned)
+
+    def inputs(self, warped: Warped) -> Views:
+        return warped.full_views() if self.generator.architecture.outlined else warped.eased_views()

@@ -10,16 +10,20 @@ from torch import Tensor, nn
 
 from alignment.detection.aligner import AlignerArchitecture, BoxAligner, Misalignment, Stage
 from alignment.geometry.boxes import corner_error, move, shrink_boxes, true_box
+from alignment.geometry.canvas import within
 from ftgan.data.layouts import spread
-from ftgan.training.engine.sampling import LoadedViews, SingleViews
+from ftgan.runtime.settings import Share
 from ftgan.training.engine.task import Data, Objective, Scored, Settings, Task
-from ftgan.training.faces.augment import roughen, uniform
+from ftgan.training.faces.augment import roughen, tight_extents, uniform
+from ftgan.training.single_views import LoadedViews, SingleViews
 
 
 @dataclass(frozen=True)
 class AlignerSettings(Settings):
     network: AlignerArchitecture = field(default_factory=AlignerArchitecture)
     crops_per_photo: PositiveInt = 4
+    tight_share: Share = 0.0
+    """The share of the photos that are cropped close."""
     squared_error: bool = False
     """The paper's loss. The absolute error is less swayed by wrong labels."""
 
@@ -34,7 +38,7 @@ _WIDE = AlignerArchitecture(
     correction=0.7,
 )
 PRESETS = {
-    "default": AlignerSettings(steps=4000, learning_rate=3e-3, validate_every=1000, network=_WIDE),
+    "default": AlignerSettings(steps=4000, learning_rate=3e-3, validate_every=1000, network=_WIDE, tight_share=0.4),
     "paper": AlignerSettings(steps=4000, learning_rate=3e-3, validate_every=1000, squared_error=True),
     "tiny": AlignerSettings(steps=6, batch_size=2, val_share=0.0, validation_photos=4),
 }
@@ -67,28 +71,32 @@ class AlignerTask(Task[LoadedViews, StageBatches]):
 
     def __init__(self, settings: AlignerSettings, data: Data, start: BoxAligner | None) -> None:
         self.settings, self.data = settings, data
-        self.validates = bool(data.val)
+        self.validates = bool(data.all_val)
         self.network = start or BoxAligner(settings.network)
         self.objectives = [_Misalignments(self.network, settings.squared_error)]
         self.compilable = list(self.network.children())
-        self.load, self.steps = SingleViews(settings, data), settings.length(len(data.train), data.processes)
+        self.load, self.steps = SingleViews(settings, data), settings.length(len(data.all_train), data.processes)
 
     def augment(self, loaded: LoadedViews) -> StageBatches:
         repeats = self.settings.crops_per_photo
         small = F.avg_pool2d(loaded.crops.canvases / 255, BoxAligner.CANVAS_SHRINK).repeat(repeats, 1, 1, 1)
-        boxes = shrink_boxes(true_box(loaded.crops.placement), BoxAligner.CANVAS_SHRINK).repeat(repeats, 1)
+        placement, frame = loaded.crops.placement.repeat(repeats, 1, 1), self.network.frame
 
         def misaligned(stage: Stage) -> Misaligned:
-            offsets = uniform(-1, 1, len(boxes), 4)
-            retinas = self.network.frame.crop(small, move(boxes, offsets * stage.limits))
-            return Misaligned(roughen(retinas, 1.6), offsets)
+            offsets = uniform(-1, 1, len(placement), 4)
+            boxes = move(true_box(placement), offsets * stage.limits)
+            retinas = frame.crop(small, shrink_boxes(boxes, BoxAligner.CANVAS_SHRINK))
+            on_photo = within(tight_extents(placement, self.settings.tight_share), frame.grid(boxes))
+            return Misaligned(roughen(retinas, 1.6, on_photo), offsets)
 
         return StageBatches(misaligned(self.network.coarse), misaligned(self.network.fine))
 
     def validate(self, network: nn.Module) -> tuple[float, Tensor]:
         """Mean corner error, starting from the coarse network's range of misalignment."""
         data = self.data
-        crops = data.store.load(data.store.rows(spread(data.val or data.train, self.settings.validation_photos)))
+        crops = data.store.load(
+            data.store.rows(spread(data.all_val or data.all_train, self.settings.validation_photos))
+        )
         pictures, true = crops.canvases[:, :3].to(data.device) / 255, true_box(crops.placement).to(data.device)
         start = move(true, uniform(-1, 1, len(true), 4).to(data.device) * self.network.coarse.limits)
         found = network(F.avg_pool2d(pictures, BoxAligner.CANVAS_SHRINK), start)

@@ -22,10 +22,10 @@ from ftgan.matching.deepface import AlignmentMaps, aligned_faces, alignment_maps
 from ftgan.models.weights import load_model
 from ftgan.runtime.settings import UnderOne
 from ftgan.training.deepface_head import Described, fit_head, fit_thresholds
-from ftgan.training.engine.sampling import SingleViews
 from ftgan.training.engine.task import Data, Objective, Scored, Settings, Task
 from ftgan.training.faces.augment import degrade, recolour, relight, uniform
 from ftgan.training.faces.crops import Crops
+from ftgan.training.single_views import SingleViews
 from recognition.deepface import Classifier, DeepFace, DeepFaceArchitecture
 from recognition.thresholds import FEWEST_PEOPLE
 

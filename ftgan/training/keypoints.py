@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from alignment.detection.aligner import Misalignment
 from alignment.geometry import layouts
 from alignment.geometry.boxes import move, true_box
+from alignment.geometry.canvas import within
 from alignment.geometry.maps import pixel_grid, sample
 from alignment.keypoints.hourglass import HEATMAP_STRIDE, Hourglass, heatmap_centres, soft_argmax
 from alignment.keypoints.network import KeypointArchitecture, KeypointNetwork
@@ -17,10 +18,10 @@ from ftgan.data.layouts import spread
 from ftgan.errors import FtganError
 from ftgan.models.imagenet import load_imagenet
 from ftgan.models.weights import build_keypoint_network
-from ftgan.runtime.settings import UnderOne
-from ftgan.training.engine.sampling import LoadedViews, SingleViews
+from ftgan.runtime.settings import Share, UnderOne
 from ftgan.training.engine.task import Data, Objective, Scored, Settings, Task
-from ftgan.training.faces.augment import recolour, roughen, uniform
+from ftgan.training.faces.augment import recolour, roughen, tight_extents, uniform
+from ftgan.training.single_views import LoadedViews, SingleViews
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class KeypointSettings(Settings):
     """Faces are made up to this much wider or narrower."""
     augment: Literal["none", "colour", "all"] = "all"
     """Besides jitter and stretch: none, colour, or all (also mirrors, backgrounds, occlusion, light and blur)."""
+    tight_share: Share = 0.0
+    """With `all`, the share of the photos that are cropped close."""
     nose_only: bool = False
     """Learn only the labels' nose tip."""
 
@@ -58,7 +61,7 @@ _FIVE_LAYER = KeypointSettings(
     augment="colour",
 )
 PRESETS = {
-    "default": KeypointSettings(steps=2400, learning_rate=2e-3, weight_decay=0.05, validate_every=400),
+    "default": KeypointSettings(steps=2400, learning_rate=2e-3, weight_decay=0.05, validate_every=400, tight_share=0.4),
     "nose": replace(
         _FIVE_LAYER,
         network=KeypointArchitecture(180, design="nose"),
@@ -118,19 +121,18 @@ class KeypointTask(Task[LoadedViews, LabelledCrops]):
 
     def __init__(self, settings: KeypointSettings, data: Data, start: KeypointNetwork | None) -> None:
         self.settings, self.data = settings, data
-        self.validates = bool(data.val)
+        self.validates = bool(data.all_val)
         self.network = network = start or build_keypoint_network(settings.network)
         if settings.imagenet and isinstance(network, Hourglass):
             if start is None:
                 load_imagenet(network.encoder)
-            for part in (network.encoder.conv1, network.encoder.bn1, network.encoder.layers[0]):
-                part.requires_grad_(False)
+            network.encoder.freeze_first_layers()
         self.objectives = [_Heatmaps(network) if isinstance(network, Hourglass) else _Coordinates(network)]
         self.compilable = [network]
-        self._layout = layouts.Layout.with_count(len(data.store.points(data.store.rows(data.train[:1])[0]).labels))
+        self._layout = layouts.Layout.with_count(len(data.store.points(data.store.rows(data.all_train[:1])[0]).labels))
         # Which point takes which one's place in a mirror is only known for iBUG's 68.
         self.load = SingleViews(settings, data, mirror=self._layout == layouts.IBUG and settings.augment == "all")
-        self.steps = settings.length(len(data.train), data.processes)
+        self.steps = settings.length(len(data.all_train), data.processes)
 
     def augment(self, loaded: LoadedViews) -> LabelledCrops:
         settings, frame, size = self.settings, self.network.frame, len(loaded.crops.placement)
@@ -138,9 +140,11 @@ class KeypointTask(Task[LoadedViews, LabelledCrops]):
         stretch = torch.stack([1 + uniform(-1, 1, size, 1) * settings.stretch, torch.ones(size, 1)], -1)
         centre = frame.centre_box()[0, :2]
         grid = (pixel_grid(frame.width_px, frame.height_px).view(1, -1, 2) - centre) / stretch + centre
-        pictures = sample(loaded.crops.canvases / 255, frame.to_source(grid, boxes).view(size, frame.height_px, -1, 2))
+        places = frame.to_source(grid, boxes).view(size, frame.height_px, -1, 2)
+        pictures = sample(loaded.crops.canvases / 255, places)
+        on_photo = within(tight_extents(loaded.crops.placement, settings.tight_share), places)
         points = (frame.from_source(self._wanted(loaded.crops.labels), boxes) - centre) * stretch + centre
-        crops = roughen(pictures, 3.5) if settings.augment == "all" else pictures[:, :3]
+        crops = roughen(pictures, 3.5, on_photo) if settings.augment == "all" else pictures[:, :3]
         return LabelledCrops(recolour(crops, 1) if settings.augment == "colour" else crops, points)
 
     def validate(self, network: nn.Module) -> tuple[float, Tensor]:
@@ -148,7 +152,7 @@ class KeypointTask(Task[LoadedViews, LabelledCrops]):
         assert isinstance(network, KeypointNetwork)
         frame, data = network.frame, self.data
         errors, samples = [], []
-        for row in data.store.rows(spread(data.val or data.train, self.settings.validation_photos)):
+        for row in data.store.rows(spread(data.all_val or data.all_train, self.settings.validation_photos)):
             crops = data.store.load([row])
             box = true_box(crops.placement)
             picture, true = frame.crop(crops.canvases[:, :3] / 255, box), frame.from_source(crops.labels, box)

@@ -4,38 +4,36 @@ import logging
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
-from accelerate import Accelerator
 from torch import nn
 
 from alignment.detection.aligner import BoxAligner
-from alignment.geometry.layouts import COUNT
+from alignment.keypoints.masks import MaskNetwork
 from alignment.keypoints.network import KeypointNetwork
-from ftgan.data.landmarks import Labels, read_labelled
 from ftgan.data.layouts import CREDITS, Photo
 from ftgan.errors import FtganError
 from ftgan.files.writing import sole_writer
-from ftgan.models.generator import Generator
+from ftgan.models.generator import Generator, grown_from
 from ftgan.models.weights import load_model, save_model
 from ftgan.runtime.settings import with_values
-from ftgan.runtime.terminal import be_quiet, counted
-from ftgan.training import aligner, deepface, face3d, keypoints
+from ftgan.runtime.terminal import be_quiet
+from ftgan.training import aligner, deepface, face3d, keypoints, masks
 from ftgan.training.engine.devices import default_workers, make_accelerator
 from ftgan.training.engine.loop import run_loop
 from ftgan.training.engine.record import MODEL, began_with, check_record, photos_digest, recorded_settings, save_record
 from ftgan.training.engine.task import Data, Settings, Task
 from ftgan.training.engine.trainer import Trainer
 from ftgan.training.faces.crops import CropStore
-from ftgan.training.faces.labellers import FileLabels, Labeller, PredictedLabels
-from ftgan.training.faces.selection import Selection, select_photos, sort_unpaired, with_yaws
+from ftgan.training.faces.labellers import FileLabels
+from ftgan.training.faces.selection import select_photos
 from ftgan.training.frontalizer import settings as frontalizer_settings
 from ftgan.training.frontalizer import task as frontalizer
-from ftgan.training.frontalizer.settings import FrontalizerSettings
+from ftgan.training.job import Job, choose_sources, prepare, read_68_points
 from recognition.deepface import DeepFace
 
 log = logging.getLogger(__name__)
@@ -43,6 +41,7 @@ log = logging.getLogger(__name__)
 _PRESETS: dict[str, Mapping[str, Settings | face3d.Face3DSettings]] = {
     "aligner": aligner.PRESETS,
     "keypoints": keypoints.PRESETS,
+    "masks": masks.PRESETS,
     "face3d": face3d.PRESETS,
     "frontalizer": frontalizer_settings.PRESETS,
     "deepface": deepface.PRESETS,
@@ -50,24 +49,10 @@ _PRESETS: dict[str, Mapping[str, Settings | face3d.Face3DSettings]] = {
 _TASKS: dict[str, tuple[type[nn.Module], Callable[[Any, Data, Any], Task]]] = {
     "aligner": (BoxAligner, aligner.AlignerTask),
     "keypoints": (KeypointNetwork, keypoints.KeypointTask),
+    "masks": (MaskNetwork, masks.MaskTask),
     "frontalizer": (Generator, frontalizer.FrontalizerTask),
     "deepface": (DeepFace, deepface.DeepFaceTask),
 }
-
-
-@dataclass(frozen=True)
-class Job:
-    """What the command line says, besides the settings."""
-
-    kind: str
-    data: Sequence[Path]
-    run: Path
-    people: Path | None = None
-    protocol: str | None = None
-    init: Path | None = None
-    checkpoint_every: int = 100
-    workers: int | None = None
-    preset: str = "default"
 
 
 def choose_settings(
@@ -102,7 +87,7 @@ def train(job: Job, settings: Settings | face3d.Face3DSettings) -> None:
     if not writes:
         be_quiet()
     known = start.people if start else frozenset()
-    settings, chosen, labeller = _choose(job, settings, known, accelerator.device)
+    settings, sources = choose_sources(job, settings, known, accelerator.device)
     first = _starting_network(job, start.network, vars(settings)["network"]) if start else None
     record = {"kind": job.kind, "preset": job.preset, "init": start and start.digest}
     record |= {"processes": accelerator.num_processes, **asdict(settings)}
@@ -112,15 +97,15 @@ def train(job: Job, settings: Settings | face3d.Face3DSettings) -> None:
                 stack.enter_context(sole_writer(job.run))
                 check_record(job.run, record)
             store = stack.enter_context(closing(CropStore(job.run / "crops.sqlite")))
-            data = prepare(chosen, store, labeller, accelerator, began_with(job.run))
+            data = prepare(sources, store, accelerator, began_with(job.run))
             if writes:
-                save_record(job.run, record | {"photos": photos_digest(labeller, data.train, data.val)})
+                save_record(job.run, record | {"photos": sources.digest(data)})
             torch.manual_seed(settings.seed)
             task = task_type(settings, data, first)
         if not task.validates:
             log.warning("There is no val photo to score on, so the model will be the last step's.")
         workers = default_workers(accelerator.device) if job.workers is None else job.workers
-        save = partial(_save, people=_names(data.train) | known)
+        save = partial(_save, people=_names(data.all_train) | known)
         network = run_loop(Trainer(task, settings, accelerator), job.run, job.checkpoint_every, workers, save)
         if writes:
             save(job.run / MODEL, network, notes=task.finish(network))
@@ -128,76 +113,33 @@ def train(job: Job, settings: Settings | face3d.Face3DSettings) -> None:
     accelerator.end_training()
 
 
-def _choose(
-    job: Job, settings: Settings, known: frozenset[str], device: torch.device
-) -> tuple[Settings, Selection, Labeller]:
-    """The photos, where their keypoints come from, and the settings as those require."""
-    select = partial(select_photos, job.data, job.people, job.protocol, settings.val_share, known)
-    if job.kind in ("aligner", "keypoints"):
-        photos, labels = read_labelled(job.data) if job.kind == "keypoints" else _read_68_points(job)
-        settings = settings.for_labels(labels.count) if isinstance(settings, keypoints.KeypointSettings) else settings
-        return settings, select(photos), FileLabels(labels, device)
-    chosen = select()
-    if isinstance(settings, FrontalizerSettings):
-        settings = settings.unpaired() if chosen.unpaired or not settings.pairing.paired else settings
-    elif chosen.unpaired:
-        raise FtganError("A recogniser can't learn from unpaired folders. Give the folder that holds the people's.")
-    return settings, chosen, PredictedLabels(device)
-
-
-def _read_68_points(job: Job) -> tuple[list[Photo], Labels]:
-    photos, labels = read_labelled(job.data)
-    if labels.count != COUNT:
-        raise FtganError(f"Training the {job.kind} needs iBUG's 68 points, and {labels.name} gives {labels.count}.")
-    return photos, labels
-
-
 def _starting_network(job: Job, network: Any, wanted: Any) -> nn.Module:
-    """`--init`'s weights, in the wanted architecture. That may differ only in what no weight depends on."""
+    """`--init`'s weights, in the wanted architecture. That may differ only in what no weight depends on.
+
+    A guided generator may also gain an outline.
+    """
     free = {name: getattr(wanted, name) for name in ("kept", "comparison") if hasattr(wanted, name)}
+    if isinstance(network, Generator) and network.architecture.guided and wanted.outlined:
+        free["outlined"] = True
     if replace(network.architecture, **free) != wanted:
         raise FtganError(
             f"{job.init} has another architecture than these settings: {network.architecture}. "
             "Give the --preset and --config that it was trained with."
         )
     with torch.random.fork_rng(devices=[]):
-        first = Generator(wanted, network.frame) if isinstance(network, Generator) else type(network)(wanted)
+        if isinstance(network, Generator):
+            return grown_from(network, wanted)
+        first = type(network)(wanted)
     first.load_state_dict(network.state_dict())
     return first
 
 
-def prepare(
-    chosen: Selection, store: CropStore, labeller: Labeller, accelerator: Accelerator, digest: str | None = None
-) -> Data:
-    """The chosen photos that have a usable face. Only the first process writes to the store.
-
-    If the stored photos have the run's `digest`, they stay as they are, whatever newer models would make of them.
-    """
-    splits = [labeller.covered(photos) for photos in (chosen.train, chosen.val)]
-
-    def stored(by: Labeller | None) -> list[list[Photo]]:
-        return [with_yaws([photo for photo in split if store.holds(photo, by)], store) for split in splits]
-
-    train, val = stored(None) if digest else ([], [])
-    if digest != photos_digest(labeller, train, val):
-        if accelerator.is_main_process:
-            store.prepare([*splits[0], *splits[1]], labeller)
-        train, val = stored(labeller)
-    if not train:
-        raise FtganError("None of the training photos can be used.")
-    if chosen.unpaired:
-        train, val = sort_unpaired(train), []
-    else:
-        count = len({photo.person for photo in train})
-        people = "1 person" if count == 1 else f"{count} people"
-        log.info(f"Training on {len(train)} photos of {people}; {counted(len(val), 'val photo')}.")
-    return Data(store, train, val, accelerator.device, accelerator.process_index, accelerator.num_processes)
-
-
 def _solve_face3d(job: Job, settings: face3d.Face3DSettings) -> None:
+    if job.portraits or not job.data:
+        raise FtganError("The 3D face needs DATA with several views of each person, and takes no --portraits.")
     if job.init:
         raise FtganError("The 3D face is solved directly, so --init has no meaning for it.")
-    photos, labels = _read_68_points(job)
+    photos, labels = read_68_points(job)
     labelled = FileLabels(labels, torch.device("cpu"))
     photos = labelled.covered(select_photos(job.data, job.people, job.protocol, 0, photos=photos).train)
     record = {"kind": job.kind, "preset": job.preset, **asdict(settings)}

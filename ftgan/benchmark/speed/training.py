@@ -23,7 +23,8 @@ from ftgan.training.faces.labellers import PredictedLabels
 from ftgan.training.faces.selection import Selection, select_photos
 from ftgan.training.frontalizer.settings import FrontalizerSettings
 from ftgan.training.frontalizer.task import FrontalizerTask
-from ftgan.training.run import choose_settings, prepare
+from ftgan.training.job import Source, Sources, prepare
+from ftgan.training.run import choose_settings
 
 log = logging.getLogger(__name__)
 
@@ -86,7 +87,7 @@ def time_training(data: Sequence[Path], out: Path, config: Path | None, steps: i
     settings = settings.unpaired() if chosen.unpaired else settings
     steps = steps or (2 if accelerator.device.type == "cpu" else 50)
     with sole_writer(out), TemporaryDirectory() as folder, closing(CropStore(Path(folder) / "crops.sqlite")) as store:
-        faces = prepare(chosen, store, PredictedLabels(accelerator.device), accelerator)
+        faces = prepare(Sources(Source(chosen, PredictedLabels(accelerator.device))), store, accelerator)
         plain = replace(settings, batch_size=1, precision="fp32", channels_last=False, compile=False)
         timings = Timings(_time("baseline", plain, faces, steps), _time("ftgan", settings, faces, steps))
         with spreadsheets.writing_table(out / "results.csv", COLUMNS) as write:

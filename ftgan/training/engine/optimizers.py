@@ -45,7 +45,8 @@ def make_optimizers(objective: Objective, settings: Settings) -> list[Optimizer]
     weights = [weight for weight in objective.parameters() if weight.requires_grad]
     if settings.sgd_momentum:
         return [SGD(weights, momentum=settings.sgd_momentum, weight_decay=settings.weight_decay)]
-    by_muon = [settings.muon and weight.ndim == 4 and min(weight.shape[:2]) >= 16 for weight in weights]
+    muon = settings.muon and objective.learning_rate is None
+    by_muon = [muon and weight.ndim == 4 and min(weight.shape[:2]) >= 16 for weight in weights]
     kernels, others = (
         [w for w, chosen in zip(weights, by_muon, strict=True) if chosen == side] for side in (True, False)
     )

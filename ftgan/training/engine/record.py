@@ -20,7 +20,7 @@ MODEL = "model.safetensors"
 RECORD = "settings.json"
 
 
-def photos_digest(labeller: Labeller, *splits: Sequence[Photo]) -> str:
+def photos_digest(labeller: Labeller | None, *splits: Sequence[Photo]) -> str:
     """Changes with the photos and their labels, but not when they are copied elsewhere."""
     digest = hashlib.sha256()
     for number, photos in enumerate(splits):

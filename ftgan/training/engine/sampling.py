@@ -2,27 +2,25 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from ftgan.data.layouts import Photo
 from ftgan.training.engine.task import Data, Loaded, Settings
-from ftgan.training.faces.crops import Crops
 
 
 class Sampler:
     """Shuffles the photos anew for each epoch, and deals them out so that no two processes get the same one.
 
-    With `balance`, an epoch has fewer photos of the people who have most.
+    With `balance`, an epoch has fewer photos of the people who have most; for `portraits`, of the largest sources.
     """
 
-    def __init__(self, photos: Sequence[Photo], settings: Settings, data: Data) -> None:
-        counts = Counter(photo.person for photo in photos)
-        weights = np.array([counts[photo.person] ** -settings.balance for photo in photos])
+    def __init__(self, photos: Sequence[Photo], settings: Settings, data: Data, portraits: bool = False) -> None:
+        groups = [photo.sitting if portraits else photo.person for photo in photos]
+        counts, balance = Counter(groups), settings.source_balance if portraits else settings.balance
+        weights = np.array([counts[group] ** -balance for group in groups])
         self._chances = weights / weights.max()
         self._seed, self._rank = settings.seed, data.rank
         per_epoch = max(1, int(self._chances.sum()) // (settings.batch_size * data.processes))
@@ -41,24 +39,19 @@ class Sampler:
         return self._order[within, self._rank].tolist()
 
 
-class LoadedViews(NamedTuple):
-    crops: Crops
-    photos: Tensor
-    """(n,): their places in `data.train`."""
+class MixedSampler:
+    """Fills each batch with DATA's photos and with portraits, whichever there are."""
 
+    def __init__(self, photos: Sequence[Photo], portraits: Sequence[Photo], settings: Settings, data: Data) -> None:
+        self._photos = Sampler(photos, settings, data) if photos else None
+        self._portraits = Sampler(portraits, settings, data, portraits=True) if portraits else None
+        self._per_step = settings.batch_size * (settings.portrait_share if photos and portraits else bool(portraits))
 
-class SingleViews:
-    """Loads each step's crops. With `mirror`, half are flipped."""
-
-    def __init__(self, settings: Settings, data: Data, mirror: bool = True) -> None:
-        self._store, self._rows, self._mirror = data.store, data.store.rows(data.train), mirror
-        self._sampler = Sampler(data.train, settings, data)
-
-    def __call__(self, step: int) -> LoadedViews:
-        drawn = self._sampler.draw(step)
-        crops = self._store.load(self._rows[drawn])
-        crops = crops.mirrored(torch.rand(len(drawn)) < 0.5) if self._mirror else crops
-        return LoadedViews(crops, torch.tensor(drawn))
+    def draw(self, step: int) -> tuple[list[int], list[int]]:
+        """Indices into the photos, and into the portraits."""
+        count = int((step + 1) * self._per_step) - int(step * self._per_step)
+        photos, portraits = (sampler.draw(step) if sampler else [] for sampler in (self._photos, self._portraits))
+        return photos[count:], portraits[:count]
 
 
 def reseed(*numbers: int) -> None:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import torch
@@ -10,8 +11,9 @@ from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
 from ftgan.data.layouts import Photo
-from ftgan.runtime.settings import Amount, UnderOne
+from ftgan.runtime.settings import Amount, Share, UnderOne
 from ftgan.training.faces.crops import CropStore
+from ftgan.training.faces.turning import Turning
 
 Loaded = TypeVar("Loaded")
 """A step's samples as they come from disk: a named tuple of tensors."""
@@ -52,10 +54,23 @@ class Settings:
     validate_every: PositiveInt = 250
     validation_photos: PositiveInt = 200
     seed: NonNegativeInt = 0
+    portrait_share: Share = 0.7
+    """With both DATA and --portraits, the share of the samples that are portraits."""
+    source_balance: Amount = 0.5
+    """As `balance`, between the portraits' sources."""
+    turning: Turning = field(default_factory=Turning)
 
     def length(self, photos: int, processes: int) -> int:
         """The run's steps, when an epoch has this many photos."""
         return self.epochs * max(1, photos // (self.batch_size * processes)) or self.steps
+
+
+@dataclass(frozen=True)
+class PortraitData:
+    train: Sequence[Photo] = ()
+    val: Sequence[Photo] = ()
+    head: Path | None = None
+    """The folder of the 3D head that turns them."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +82,15 @@ class Data:
     rank: int = 0
     """Which of the `processes` this is."""
     processes: int = 1
+    portraits: PortraitData = field(default_factory=PortraitData)
+
+    @property
+    def all_train(self) -> list[Photo]:
+        return [*self.train, *self.portraits.train]
+
+    @property
+    def all_val(self) -> list[Photo]:
+        return [*self.val, *self.portraits.val]
 
 
 class Scored(NamedTuple):
@@ -81,6 +105,8 @@ class Objective(nn.Module):
 
     betas: tuple[float, float] | None = None
     """Adam's, if not the settings'."""
+    learning_rate: float | None = None
+    """With a rate of its own, Adam moves all its weights."""
 
     def active(self, step: int) -> bool:
         return True

@@ -53,7 +53,7 @@ class Trainer:
         settings, accelerator, device = self.settings, self.accelerator, self.accelerator.device
         with device:
             batch = self.task.augment(send_to_device(loaded, device, non_blocking=True))
-        rate = settings.learning_rate * rate_schedule(self.step, self.task.steps)
+        rate_share = rate_schedule(self.step, self.task.steps)
         measured: dict[str, Tensor] = {}
         for number, objective in enumerate(self.task.objectives):
             if not objective.active(self.step):
@@ -64,7 +64,7 @@ class Trainer:
             norm = nn.utils.clip_grad_norm_(objective.parameters(), settings.clip_norm or math.inf)
             measured |= {f"loss/{name}": loss.detach() for name, loss in losses.items()} | {f"gradient/{number}": norm}
             for optimizer in self.optimizers[number]:
-                optimizer.param_groups[0]["lr"] = rate
+                optimizer.param_groups[0]["lr"] = rate_share * (objective.learning_rate or settings.learning_rate)
                 optimizer.step()
         self.step += 1
         self._update_average()

@@ -6,8 +6,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from alignment.geometry.frames import Frame
+from alignment.geometry.canvas import PADDING
+from alignment.geometry.frames import CANVAS, Frame
 from alignment.geometry.maps import per_picture
+
+# What a close crop leaves around the keypoints at most, in eye-to-mouth units: left and above, then right and below.
+_MOST_MARGINS = ((1.3, 1.6), (1.3, 1.0))
 
 
 def uniform(low: float, high: float, *shape: int) -> Tensor:
@@ -122,6 +126,27 @@ def occlude(pictures: Tensor, share: float) -> Tensor:
     return pictures
 
 
+def occlude_few(pictures: Tensor, share: float) -> Tensor:
+    """As `occlude`, for `share` of the pictures, at no cost for the others."""
+    if not share:
+        return pictures
+    draws = torch.rand(len(pictures), device="cpu").tolist()
+    return torch.cat(
+        [occlude(one, 0.8) if draw < share else one for one, draw in zip(pictures.split(1), draws, strict=True)]
+    )
+
+
+def tight_extents(keypoints: Tensor, share: float) -> Tensor:
+    """(n, 2, 2): the corners of a photo that is cropped close, for `share` of the faces (n, 68, 2)."""
+    count = len(keypoints)
+    left_top, right_bottom = (
+        uniform(0, 1, 2, count, 2) ** 2 * torch.tensor(_MOST_MARGINS)[:, None] + 0.05
+    ) * CANVAS.unit_px
+    forehead = torch.tensor([0, 0.25 * CANVAS.unit_px])
+    tight = torch.stack([keypoints.amin(1) - left_top - forehead, keypoints.amax(1) + right_bottom], 1)
+    return torch.where(torch.rand(count, 1, 1) < share, tight, CANVAS.corners())
+
+
 def degrade(pictures: Tensor, share: float, most_reduction: float) -> Tensor:
     """Low resolution and sensor noise, each for `share` of the pictures."""
     count, size = len(pictures), pictures.shape[2:]
@@ -137,8 +162,12 @@ def degrade(pictures: Tensor, share: float, most_reduction: float) -> Tensor:
     return (pictures + noise).clamp(0, 1)
 
 
-def roughen(crops: Tensor, most_reduction: float) -> Tensor:
-    """All of the above, at full strength, on crops (n, 4, h, w) whose last channel marks the backdrop."""
+def roughen(crops: Tensor, most_reduction: float, on_photo: Tensor | None = None) -> Tensor:
+    """All of the above, at full strength, on crops (n, 4, h, w) whose last channel marks the backdrop.
+
+    Where `on_photo` (n, 1, h, w) is 0, they become padding.
+    """
     count = len(crops)
     pictures = torch.lerp(crops[:, :3], clutter(count, crops.shape[2:]), crops[:, 3:] * chance(0.7, count))
-    return degrade(recolour(relight(occlude(pictures, 0.35), 1), 1), 0.4, most_reduction)
+    pictures = degrade(recolour(relight(occlude(pictures, 0.35), 1), 1), 0.4, most_reduction)
+    return pictures if on_photo is None else PADDING + (pictures - PADDING) * on_photo

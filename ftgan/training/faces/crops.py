@@ -14,15 +14,15 @@ from torch import Tensor
 
 from alignment.geometry import layouts
 from alignment.geometry.boxes import true_box
-from alignment.geometry.canvas import cut_canvas
+from alignment.geometry.canvas import cut_canvas, photo_extent, within
 from alignment.geometry.frames import CANVAS
+from alignment.geometry.maps import pixel_grid
 from ftgan.data.layouts import Photo
 from ftgan.errors import NoFaceError, UnreadableImageError
 from ftgan.files.images import load_image
 from ftgan.files.writing import stamp
 from ftgan.runtime.terminal import progress
-from ftgan.training.faces.backdrop import find_backdrop
-from ftgan.training.faces.labellers import FacePoints, Labeller
+from ftgan.training.faces.labellers import Cut, FacePoints, Labeller
 
 log = logging.getLogger(__name__)
 
@@ -34,13 +34,30 @@ class Crops(NamedTuple):
     """(n, 68, 2): the keypoints that each canvas was cut around, in its pixels."""
     labels: Tensor
     """(n, k, 2): what a keypoint network learns. The same, unless a label file gave another layout."""
+    extents: Tensor
+    """(n, 2, 2): the corners of the photo in each canvas. Beyond them is padding."""
+
+    @staticmethod
+    def joined(parts: Sequence["Crops"]) -> "Crops":
+        return Crops(*(torch.cat(values) for values in zip(*parts, strict=True)))
+
+    def on_photo(self) -> Tensor:
+        """(n, 1, 320, 320): 0 on the padding."""
+        return within(self.extents, pixel_grid(CANVAS.width_px, CANVAS.height_px, self.extents.device)[None])
 
     def mirrored(self, which: Tensor) -> "Crops":
         """The same, with the faces marked in `which` (n,) flipped. Only for labels in iBUG's layout."""
         canvases, points = self.canvases.clone(), self.placement.clone()
         canvases[which] = canvases[which].flip(3)
         points[which] = layouts.mirror(points[which], CANVAS.width_px)
-        return Crops(canvases, points, points)
+        extents = self.extents.clone()
+        extents[which, :, 0] = CANVAS.width_px - 1 - extents[which, :, 0].flip(1)
+        return Crops(canvases, points, points, extents)
+
+
+class CropPairs(NamedTuple):
+    posed: Crops
+    frontal: Crops
 
 
 class CropStore:
@@ -51,6 +68,8 @@ class CropStore:
         self._db = sqlite3.connect(path, timeout=600)
         self._db.execute("PRAGMA synchronous = OFF")
         self._db.execute("CREATE TABLE IF NOT EXISTS crops (path PRIMARY KEY, stamp, keypoints, canvas, backdrop)")
+        # A table of its own, which a store from version 0.3.0 lacks.
+        self._db.execute("CREATE TABLE IF NOT EXISTS extents (path PRIMARY KEY, corners)")
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
         return CropStore, (self._path,)
@@ -62,12 +81,13 @@ class CropStore:
                 continue
             try:
                 key, image = _key(photo, labeller), load_image(photo.path)
-                row = *key, *_cut(image, labeller(photo, image))
+                *cells, extent = _cut(photo, image, labeller)
             except (UnreadableImageError, NoFaceError) as error:
                 log.warning(f"Left out: {error}")
                 continue
             with self._db:
-                self._db.execute("REPLACE INTO crops VALUES (?, ?, ?, ?, ?)", row)
+                self._db.execute("REPLACE INTO crops VALUES (?, ?, ?, ?, ?)", (*key, *cells))
+                self._db.execute("REPLACE INTO extents VALUES (?, ?)", (key[0], extent))
 
     def holds(self, photo: Photo, labeller: Labeller | None) -> bool:
         """Whether the photo is stored as it is now: with this labeller's points, or else with anyone's."""
@@ -82,7 +102,7 @@ class CropStore:
         return np.fromiter((query.fetchone()[0] for query in queries), int)
 
     def points(self, row: int) -> FacePoints:
-        stored = torch.frombuffer(bytearray(self._cell("keypoints", row)), dtype=torch.float32).view(-1, 2)
+        stored = _points(self._cell("keypoints", row))
         return FacePoints(stored[: layouts.COUNT], stored[layouts.COUNT :] if len(stored) > layouts.COUNT else stored)
 
     def load(self, rows: Sequence[int] | np.ndarray) -> Crops:
@@ -91,10 +111,16 @@ class CropStore:
             for row in rows
         ]
         placement, labels = map(torch.stack, zip(*map(self.points, rows), strict=True))
-        return Crops(torch.from_numpy(np.stack(canvases)).permute(0, 3, 1, 2).contiguous(), placement, labels)
+        extents = torch.stack([self._extent(row) for row in rows])
+        return Crops(torch.from_numpy(np.stack(canvases)).permute(0, 3, 1, 2).contiguous(), placement, labels, extents)
 
     def close(self) -> None:
         self._db.close()
+
+    def _extent(self, row: int) -> Tensor:
+        query = "SELECT corners FROM extents JOIN crops USING (path) WHERE crops.rowid = ?"
+        found = self._db.execute(query, (int(row),)).fetchone()
+        return _points(found[0]) if found else CANVAS.corners()
 
     def _cell(self, column: str, row: int) -> bytes:
         return self._db.execute(f"SELECT {column} FROM crops WHERE rowid = ?", (int(row),)).fetchone()[0]
@@ -104,12 +130,20 @@ def _key(photo: Photo, labeller: Labeller) -> tuple[bytes, str]:
     return bytes(photo.path), f"{stamp(photo.path)}:{labeller.stamp}"
 
 
-def _cut(image: Image.Image, found: FacePoints) -> tuple[bytes, bytes, bytes]:
-    box = true_box(found.placement[None]) * torch.tensor([1, 1, 1, 0])
-    canvas = cut_canvas(image, box[0])
+def _points(cell: bytes) -> Tensor:
+    return torch.frombuffer(bytearray(cell), dtype=torch.float32).view(-1, 2)
+
+
+def _cut(photo: Photo, image: Image.Image, labeller: Labeller) -> tuple[bytes, bytes, bytes, bytes]:
+    """The points, the canvas, its backdrop and the photo's extent, as they are stored."""
+    found = labeller(photo, image)
+    window = true_box(found.placement[None]) * torch.tensor([1, 1, 1, 0])
+    canvas = cut_canvas(image, window[0])
     points = found.placement if len(found.labels) == layouts.COUNT else torch.cat(found)
-    points = CANVAS.from_source(points[None], box)[0]
+    points = CANVAS.from_source(points[None], window)[0]
+    cut = Cut(photo, image, window[0], canvas, points[: layouts.COUNT])
     canvas_file, backdrop_file = io.BytesIO(), io.BytesIO()
     canvas.save(canvas_file, "JPEG", quality=95, subsampling=0)
-    find_backdrop(np.array(canvas), points[: layouts.COUNT].numpy()).save(backdrop_file, "JPEG", quality=80)
-    return points.numpy().tobytes(), canvas_file.getvalue(), backdrop_file.getvalue()
+    labeller.backdrop(cut).save(backdrop_file, "JPEG", quality=80)
+    extent = photo_extent(image, window[0])
+    return points.numpy().tobytes(), canvas_file.getvalue(), backdrop_file.getvalue(), extent.numpy().tobytes()

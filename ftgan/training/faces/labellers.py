@@ -1,23 +1,37 @@
-"""Where a training photo's keypoints come from: a label file, or the pipeline itself."""
+"""Where a training photo's keypoints and mask come from: files, or the bundled models."""
 
 import hashlib
 import logging
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from functools import cached_property
+from typing import NamedTuple
 
+import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 from torch import Tensor
 
 from alignment.geometry.boxes import true_box
-from alignment.geometry.layouts import COUNT
+from alignment.geometry.canvas import cut_canvas, photo_extent, to_tensor, within
+from alignment.geometry.layouts import COUNT, JAW
+from alignment.geometry.maps import pixel_grid, sample
+from alignment.keypoints.masks import MaskNetwork
 from ftgan.data.landmarks import Labels
 from ftgan.data.layouts import Photo
-from ftgan.errors import NoFaceError
+from ftgan.data.portraits import Portraits
+from ftgan.errors import NoFaceError, UnreadableImageError
+from ftgan.files.images import load_image
 from ftgan.files.writing import stamp
+from ftgan.models.weights import load_model
 from ftgan.pipeline.locate import Locator
+from ftgan.training.faces.backdrop import find_backdrop
 
 log = logging.getLogger(__name__)
+
+
+# How much of the face a mask must cover to be believed.
+_MASKED_FACE = 0.9
 
 
 class FacePoints(NamedTuple):
@@ -27,18 +41,34 @@ class FacePoints(NamedTuple):
     """(k, 2). The same, unless a label file gives another layout."""
 
 
-class Labeller(Protocol):
+class Cut(NamedTuple):
+    photo: Photo
+    image: Image.Image
+    window: Tensor
+    """(4,): the upright box in the image that the canvas was cut around."""
+    canvas: Image.Image
+    keypoints: Tensor
+    """(68, 2), in the canvas."""
+
+
+class Labeller(ABC):
     stamp: str
     """Changes when the labels may have."""
 
     def covered(self, photos: Sequence[Photo]) -> list[Photo]:
         """The photos worth trying."""
+        return list(photos)
 
+    @abstractmethod
     def __call__(self, photo: Photo, image: Image.Image) -> FacePoints:
         """In the photo's pixels. Raises NoFaceError."""
 
+    def backdrop(self, cut: Cut) -> Image.Image:
+        """A grey picture of the canvas: white on a studio's plain backdrop, and on the padding."""
+        return find_backdrop(np.array(cut.canvas), cut.keypoints.numpy())
 
-class FileLabels:
+
+class FileLabels(Labeller):
     """With labels other than iBUG's 68, the pipeline's own keypoints place the crop."""
 
     def __init__(self, labels: Labels, device: torch.device) -> None:
@@ -60,21 +90,75 @@ class FileLabels:
             if face := self._locator.labelled(image, points):
                 return FacePoints(face.keypoints, points)
             raise NoFaceError(f"{photo.path}: no face found at its points in {self._name}, read as pixels")
-        x, y, width, _ = true_box(points[None])[0]
-        if not (4 < width < 4 * max(image.size) and 0 <= x < image.width and 0 <= y < image.height):
-            raise NoFaceError(f"{photo.path}: its points in {self._name} are not a face's, in this photo's pixels")
-        return FacePoints(points, points)
+        return _on_a_face(photo, image, points, self._name)
 
 
-class PredictedLabels:
+class PredictedLabels(Labeller):
     def __init__(self, device: torch.device) -> None:
         self._locator = Locator(device)
         self.stamp = self._locator.digest
-
-    def covered(self, photos: Sequence[Photo]) -> list[Photo]:
-        return list(photos)
 
     def __call__(self, photo: Photo, image: Image.Image) -> FacePoints:
         if face := self._locator.largest(image):
             return FacePoints(face.keypoints, face.keypoints)
         raise NoFaceError(f"{photo.path}: no face found")
+
+
+class MaskedLabels(PredictedLabels):
+    """For photos with any background, which the mask network finds."""
+
+    def __init__(self, device: torch.device) -> None:
+        super().__init__(device)
+        self._masks = load_model(MaskNetwork)
+        self._masks.network.to(device)
+        self.stamp += self._masks.digest
+
+    def backdrop(self, cut: Cut) -> Image.Image:
+        person = self._masks.network(to_tensor(cut.canvas, self._locator.device)[None]).sigmoid().cpu()
+        return _backdrop_picture(person, cut)
+
+
+class PortraitLabels(Labeller):
+    """The folder's own keypoints and masks, and the bundled models' where it has none."""
+
+    def __init__(self, portraits: Portraits, device: torch.device) -> None:
+        self._portraits, self._device = portraits, device
+        digest = hashlib.sha256(" ".join(map(stamp, portraits.masks.values())).encode())
+        for points in portraits.keypoints.values():
+            digest.update(points.numpy().tobytes())
+        labelled = portraits.masks.keys() & portraits.keypoints.keys()
+        complete = all(photo.path in labelled for photo in portraits.photos)
+        self.stamp = digest.hexdigest() + ("" if complete else self._predicted.stamp)
+
+    @cached_property
+    def _predicted(self) -> MaskedLabels:
+        return MaskedLabels(self._device)
+
+    def __call__(self, photo: Photo, image: Image.Image) -> FacePoints:
+        points = self._portraits.keypoints.get(photo.path)
+        return self._predicted(photo, image) if points is None else _on_a_face(photo, image, points, "the table")
+
+    def backdrop(self, cut: Cut) -> Image.Image:
+        file = self._portraits.masks.get(cut.photo.path)
+        if file is None:
+            return self._predicted.backdrop(cut)
+        mask = load_image(file)
+        if mask.size != cut.image.size:
+            raise UnreadableImageError(file, f"a mask must be as large as its photo, {cut.image.size}")
+        # Masks are saved as 0 and 1 as often as 0 and 255.
+        person = to_tensor(cut_canvas(ImageOps.autocontrast(mask), cut.window).convert("L"))
+        if sample(person[None], cut.keypoints[None, None, JAW.stop :]).mean() < _MASKED_FACE:
+            raise NoFaceError(f"{cut.photo.path}: its mask, {file.name}, is not white on the face")
+        return _backdrop_picture(person[None], cut)
+
+
+def _on_a_face(photo: Photo, image: Image.Image, points: Tensor, source: str) -> FacePoints:
+    x, y, width, _ = true_box(points[None])[0]
+    if not (4 < width < 4 * max(image.size) and 0 <= x < image.width and 0 <= y < image.height):
+        raise NoFaceError(f"{photo.path}: its points in {source} are not a face's, in this photo's pixels")
+    return FacePoints(points, points)
+
+
+def _backdrop_picture(person: Tensor, cut: Cut) -> Image.Image:
+    on_photo = within(photo_extent(cut.image, cut.window)[None], pixel_grid(*cut.canvas.size)[None])
+    return Image.fromarray((255 * (1 - person * on_photo)).round().byte()[0, 0].numpy())

@@ -11,6 +11,7 @@ from pathlib import Path
 from alignment.head.face3d import Face3D
 from ftgan.data.folders import UNPAIRED, read_training_photos
 from ftgan.data.layouts import Photo, check_trainable, read_photos
+from ftgan.data.portraits import Portraits
 from ftgan.data.protocols import training_photos
 from ftgan.data.splits import read_splits
 from ftgan.errors import FtganError
@@ -61,12 +62,27 @@ def select_photos(
     chosen = Selection(splits["train"], [photo for photo in splits["val"] if not photo.is_among(known)])
     if splits["val"] or splits["test"] or people or chosen.unpaired:
         return chosen
-    names = sorted({photo.person for photo in chosen.train})
-    unseen = sorted({*names} - {photo.person for photo in chosen.train if photo.is_among(known)})
+    return _hold_out(chosen.train, val_share, known)
+
+
+def split_portraits(portraits: Portraits, val_share: float, known: frozenset[str]) -> Selection:
+    """By their index, or else with `val_share` of them held out."""
+    check_trainable(portraits.photos)
+    if not portraits.splits:
+        return _hold_out(portraits.photos, val_share, known)
+    train, val = (
+        [one for one in portraits.photos if portraits.splits[one.path] == split] for split in ("train", "val")
+    )
+    return Selection(train, [photo for photo in val if not photo.is_among(known)])
+
+
+def _hold_out(photos: Sequence[Photo], val_share: float, known: frozenset[str]) -> Selection:
+    names = sorted({photo.person for photo in photos})
+    unseen = sorted({*names} - {photo.person for photo in photos if photo.is_among(known)})
     held = set(random.Random(0).sample(unseen, min(round(val_share * len(names)), len(names) - 1, len(unseen))))
     if held:
         log.info(f"Holding out {len(held)} of {len(names)} people for validation.")
-    return Selection(*([photo for photo in chosen.train if (photo.person in held) == side] for side in (False, True)))
+    return Selection(*([photo for photo in photos if (photo.person in held) == side] for side in (False, True)))
 
 
 def with_yaws(photos: Sequence[Photo], store: CropStore) -> list[Photo]:

@@ -1,13 +1,18 @@
-"""The adversarial loss: both PatchGANs, and the pool of earlier made pictures that they also see."""
+"""The adversarial losses: both PatchGANs, with their pools of earlier pictures, and the heads on frozen features."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.utils.parametrizations import spectral_norm
 
 from alignment.geometry.frames import Frame
 from ftgan.models.cyclegan import PatchDiscriminator
 from ftgan.training.engine.task import Objective, Scored
+
+_RESNET_CHANNELS, _HEAD_CHANNELS = (64, 128, 256), 48
 
 
 class RealAndMade(NamedTuple):
@@ -15,8 +20,13 @@ class RealAndMade(NamedTuple):
     made: Tensor
 
 
-Shown = dict[str, RealAndMade]
-"""What the generators' step hands to the discriminators, by their names."""
+class Shown(NamedTuple):
+    """What the generators' step hands to the discriminators."""
+
+    pictures: dict[str, RealAndMade]
+    """By view, for the PatchGANs."""
+    features: list[RealAndMade]
+    """The fronts, as each layer of the frozen ResNet sees them."""
 
 
 def _least_squares(scores: Tensor, target: float) -> Tensor:
@@ -65,8 +75,39 @@ class DiscriminatorObjective(Objective):
 
     def forward(self, shown: Shown, step: int) -> Scored:
         losses = {}
-        for view, (real, made) in shown.items():
+        for view, (real, made) in shown.pictures.items():
             pooled = self.pools[view](made, (step - self.warm_steps) * len(made))
             on_real, on_made = self.networks[view](torch.cat([real, pooled])).chunk(2)
             losses[f"discriminator_{view}"] = (_least_squares(on_real, 1) + _least_squares(on_made, 0)) / 2
-        return Scored(losses)
+        return Scored(losses, shown)
+
+
+class FeatureDiscriminator(Objective):
+    """A small patch head on each layer of the frozen ResNet. It learns in minutes what makes a picture look real."""
+
+    betas, learning_rate = (0.0, 0.99), 1e-3
+
+    def __init__(self, layers: int) -> None:
+        super().__init__()
+        self.heads = nn.ModuleList(map(_patch_head, _RESNET_CHANNELS[:layers]))
+
+    def fooled(self, made: Sequence[Tensor]) -> Tensor:
+        """The generator's side. It leaves no gradient on the heads."""
+        self.heads.requires_grad_(False)
+        scores = [head(maps).float() for head, maps in zip(self.heads, made, strict=True)]
+        self.heads.requires_grad_(True)
+        return torch.stack([F.softplus(-own).mean() for own in scores]).sum()
+
+    def forward(self, shown: Shown, step: int) -> Scored:
+        hinges = []
+        for head, features in zip(self.heads, shown.features, strict=True):
+            on_real, on_made = head(torch.cat(features)).float().chunk(2)
+            hinges.append((1 - on_real).relu().mean() + (1 + on_made).relu().mean())
+        return Scored({"discriminator_features": torch.stack(hinges).mean()}, shown)
+
+
+def _patch_head(in_channels: int) -> nn.Sequential:
+    first, second = (
+        spectral_norm(nn.Conv2d(channels, _HEAD_CHANNELS, 3)) for channels in (in_channels, _HEAD_CHANNELS)
+    )
+    return nn.Sequential(first, nn.LeakyReLU(0.2), second, nn.LeakyReLU(0.2), nn.Conv2d(_HEAD_CHANNELS, 1, 1))

@@ -1,6 +1,7 @@
 """FT-GAN's objective (its equation 3), and the paired losses that the bundled generator adds."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -9,14 +10,14 @@ from torch import Tensor, nn
 from alignment.geometry.boxes import true_box
 from alignment.keypoints.network import KeypointNetwork
 from alignment.keypoints.resnet import ResNetTrunk
-from ftgan.models.generator import Generator
+from ftgan.models.generator import Generator, Views
+from ftgan.models.outlined import Layers
 from ftgan.runtime.settings import Amount
 from ftgan.training.engine.task import Objective, Scored
-from ftgan.training.frontalizer.discriminators import DiscriminatorObjective, RealAndMade
-from ftgan.training.frontalizer.pairs import Pairs, View
+from ftgan.training.frontalizer.discriminators import DiscriminatorObjective, FeatureDiscriminator, RealAndMade, Shown
+from ftgan.training.frontalizer.pairs import Outlines, Pairs, View
 
-# The feature losses read a window on the face, a little below the picture's middle.
-_WINDOW_PX, _WINDOW_SHIFT_PX, _WINDOW_JITTER_PX = 128, (-4, 6), 8
+_WINDOW_PX = 128
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,11 @@ class LossWeights:
     identity: Amount = 0.0
     """The distance between FaceNet's embeddings of the made front and of the person's real face."""
 
+    realism: Amount = 0.0
+    """Against a discriminator on the ResNet's features, from the first step."""
+    outline: Amount = 1.0
+    """For an outlined generator: the cross-entropy of the front's outline, and of the side view's surroundings."""
+
     def apply(self, losses: dict[str, Tensor]) -> dict[str, Tensor]:
         return {name: getattr(self, name) * loss for name, loss in losses.items() if getattr(self, name)}
 
@@ -42,6 +48,7 @@ class Judges:
     """Networks that score the generators. Kept out of the generators' module tree, and so out of their optimiser."""
 
     discriminators: DiscriminatorObjective
+    realism: FeatureDiscriminator | None
     keypoints: KeypointNetwork | None
     trunk: ResNetTrunk | None
     facenet: nn.Module | None
@@ -54,34 +61,65 @@ def pixel_loss(made: Tensor, real: Tensor, face: Tensor) -> Tensor:
     return ((made - real).abs() * (0.3 + face)).mean()
 
 
-def feature_losses(trunk: ResNetTrunk, made: Tensor, real: Tensor, face: Tensor) -> dict[str, Tensor]:
-    """`feature` compares the trunk's maps place by place. `texture` compares their averages over patches.
+def read_features(trunk: ResNetTrunk, made: Tensor, pairs: Pairs) -> tuple[list[RealAndMade], Tensor]:
+    """The trunk's maps of one window of the real and the made fronts, and the face in that window."""
+    # A window that moves from step to step keeps the trunk's strides from printing a grid on the output.
+    y, x = (int(torch.randint(max(1, side - _WINDOW_PX + 1), ())) for side in made.shape[2:])
+    made, real, face = (
+        maps[..., y : y + _WINDOW_PX, x : x + _WINDOW_PX] for maps in (made, pairs.frontal.pictures, pairs.face)
+    )
+    with torch.no_grad():
+        targets = trunk(real)
+    return list(map(RealAndMade, targets, trunk(made))), face
+
+
+def feature_losses(features: list[RealAndMade], face: Tensor) -> dict[str, Tensor]:
+    """`feature` compares the maps place by place. `texture` compares their averages over patches.
 
     Where the place of a detail is uncertain, the first is least for a blur, and the second is not.
     """
-    # A window that moves from step to step keeps the trunk's strides from printing a grid on the output.
-    corner = (torch.tensor(made.shape[:1:-1]) - _WINDOW_PX) // 2 + torch.tensor(_WINDOW_SHIFT_PX)
-    x, y = (corner + torch.randint(_WINDOW_JITTER_PX, (2,))).tolist()
-    made, real, face = (maps[..., y : y + _WINDOW_PX, x : x + _WINDOW_PX] for maps in (made, real, face))
-    with torch.no_grad():
-        targets = trunk(real)
 
     def weighted(difference: Tensor) -> Tensor:
-        weight = 0.25 + F.avg_pool2d(face, face.shape[2] // difference.shape[2])
+        weight = 0.25 + F.adaptive_avg_pool2d(face, difference.shape[2])
         return (difference.abs().mean(1, keepdim=True) * weight).mean()
 
-    differences = [(ours - theirs) / theirs.mean() for ours, theirs in zip(trunk(made), targets, strict=True)]
+    differences = [(made - real) / real.mean() for real, made in features]
     return {
         "feature": torch.stack([weighted(maps) for maps in differences]).sum(),
         "texture": torch.stack([weighted(F.avg_pool2d(maps, maps.shape[2] // 8)) for maps in differences]).sum(),
     }
 
 
-def paired_losses(trunk: ResNetTrunk | None, made: Tensor, pairs: Pairs) -> dict[str, Tensor]:
-    """Unweighted, against the same person's real front."""
-    real, face = pairs.frontal.pictures, pairs.face
-    features = feature_losses(trunk, made, real, face) if trunk else {}
-    return {"pixel": pixel_loss(made, real, face), **features}
+def outline_loss(layers: Layers, true: Outlines) -> Tensor:
+    cross_entropy = F.binary_cross_entropy_with_logits
+    return cross_entropy(layers.outline, true.person, true.known) + cross_entropy(layers.behind, true.behind)
+
+
+class Judged(NamedTuple):
+    made: Tensor
+    losses: dict[str, Tensor]
+    """Unweighted."""
+    features: list[RealAndMade]
+
+
+def paint_front(generator: Generator, views: Views, pairs: Pairs) -> tuple[Tensor, Layers | None]:
+    """An outlined generator's person stands before the same surroundings as the real one, and ends where they do."""
+    if pairs.outlines is None:
+        return generator(*views), None
+    portrayal, outlines = generator.portray(views), pairs.outlines
+    return torch.lerp(pairs.frontal.pictures, portrayal.before(outlines.surroundings), outlines.known), portrayal.layers
+
+
+def paired_losses(generator: Generator, trunk: ResNetTrunk | None, pairs: Pairs) -> Judged:
+    """G's pictures, against the same people's real fronts."""
+    made, layers = paint_front(generator, pairs.views, pairs)
+    losses, features = {"pixel": pixel_loss(made, pairs.frontal.pictures, pairs.face)}, list[RealAndMade]()
+    if layers and pairs.outlines:
+        losses["outline"] = outline_loss(layers, pairs.outlines)
+    if trunk:
+        features, face = read_features(trunk, made, pairs)
+        losses |= feature_losses(features, face)
+    return Judged(made, losses, features)
 
 
 def keypoint_loss(source: KeypointNetwork, made: Tensor, real: View, target: Tensor | None = None) -> Tensor:
@@ -100,7 +138,7 @@ def identity_loss(facenet: nn.Module, made: Tensor, real: Tensor) -> Tensor:
 
 
 class GeneratorObjective(Objective):
-    """G (`to_frontal`) and Ḡ (`to_posed`). During the warm start, only G's paired losses count."""
+    """G (`to_frontal`) and Ḡ (`to_posed`). During the warm start, only G trains, on the paired losses and realism."""
 
     def __init__(
         self, to_frontal: Generator, to_posed: Generator, judges: Judges, weights: LossWeights, paired: bool
@@ -111,16 +149,20 @@ class GeneratorObjective(Objective):
 
     def forward(self, pairs: Pairs, step: int) -> Scored:
         judges, posed, frontal = self.judges, pairs.posed.pictures, pairs.frontal.pictures
-        made_frontal = self.to_frontal(*pairs.views)
-        losses = paired_losses(judges.trunk, made_frontal, pairs)
+        made_frontal, losses, features = paired_losses(self.to_frontal, judges.trunk, pairs)
+        # The stem's features are too near the pixels to need a head.
+        layers = features[1:]
+        if judges.realism:
+            losses["realism"] = judges.realism.fooled([layer.made for layer in layers])
+        shown = Shown({}, [RealAndMade(real, made.detach()) for real, made in layers])
         if judges.facenet:
             losses["identity"] = identity_loss(judges.facenet, made_frontal, frontal if self.paired else posed)
         if not judges.discriminators.active(step):
-            return Scored(self.weights.apply(losses))
+            return Scored(self.weights.apply(losses), shown)
 
         made_posed = self.to_posed(*pairs.views_of_front(frontal))
         posed_again = self.to_posed(*pairs.views_of_front(made_frontal))
-        frontal_again = self.to_frontal(*pairs.views_of_side(made_posed))
+        frontal_again, _ = paint_front(self.to_frontal, pairs.views_of_side(made_posed), pairs)
         fooled = judges.discriminators.fooled
         losses["pixel"] = losses["pixel"] + F.l1_loss(made_posed, posed)
         losses["adversarial"] = fooled("frontal", made_frontal) + fooled("posed", made_posed)
@@ -129,8 +171,6 @@ class GeneratorObjective(Objective):
         if judges.keypoints:
             forward = keypoint_loss(judges.keypoints, made_frontal, pairs.frontal, judges.mean_front)
             losses["keypoint"] = forward + keypoint_loss(judges.keypoints, made_posed, pairs.posed)
-        shown = {
-            "frontal": RealAndMade(frontal, made_frontal.detach()),
-            "posed": RealAndMade(posed, made_posed.detach()),
-        }
+        shown.pictures["frontal"] = RealAndMade(frontal, made_frontal.detach())
+        shown.pictures["posed"] = RealAndMade(posed, made_posed.detach())
         return Scored(self.weights.apply(losses), shown)

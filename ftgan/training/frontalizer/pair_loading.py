@@ -9,15 +9,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from alignment.geometry.frames import Frame
+from alignment.geometry import layouts
+from alignment.geometry.boxes import true_box
+from alignment.geometry.frames import UNITS, Frame
+from alignment.geometry.maps import ramp
 from alignment.head.face3d import Face3D
 from alignment.head.mesh import Head
 from ftgan.data.layouts import Photo
 from ftgan.runtime.settings import Amount, Share
 from ftgan.training.faces.bending import shape_noise
-from ftgan.training.faces.crops import Crops, CropStore
+from ftgan.training.faces.crops import CropPairs, Crops, CropStore
+from ftgan.training.frontalizer.portrait_pairs import PortraitPairs
 
 _DONORS_TRIED = 3
+# Over these yaws, a side view shows less and less of the face's width.
+_WIDTH_HIDDEN_DEGREES = (30, 65)
 
 
 @dataclass(frozen=True)
@@ -35,13 +41,25 @@ class Pairing:
     register: bool = True
     """Bend each front onto the shape that the warp aims at, so that a mismatch doesn't teach blur."""
 
+    own_width: Share = 0.0
+    """With `register`, how much of a front's true width a profile's target keeps. Above 0, small turns keep all."""
+    tight_share: Share = 0.0
+    """For an outlined generator, the share of the side views that are cropped close."""
+    occluded_share: Share = 0.0
+    """The share of the side views that get something in front of them, which their fronts lack."""
+    whole_head_share: Share = 0.0
+    """For an outlined generator, the share of the warm start's steps that paint the whole head."""
+
     def plain(self) -> "Pairing":
-        return replace(self, augment=False, morph_share=0.0, shape_noise_px=0.0, blotch_share=0.0)
-
-
-class CropPairs(NamedTuple):
-    posed: Crops
-    frontal: Crops
+        return replace(
+            self,
+            augment=False,
+            morph_share=0.0,
+            shape_noise_px=0.0,
+            blotch_share=0.0,
+            tight_share=0.0,
+            occluded_share=0.0,
+        )
 
 
 class MeshMaps(NamedTuple):
@@ -63,6 +81,8 @@ class LoadedPairs(NamedTuple):
     yaws: Tensor
     fronts: Tensor
     """(n, 68, 2): the shapes that the warps aim at, in eye-to-mouth units."""
+    targets: Tensor
+    """The same, for the shapes that the real fronts are bent onto. A generator's flow must make up the difference."""
     other_light: Tensor
     """(n,): whether the front may be from another day."""
     mesh: MeshMaps | None
@@ -84,10 +104,22 @@ def with_a_front(photos: Sequence[Photo], paired: bool) -> list[Photo]:
 
 
 class PairLoader:
-    """Loads side views, by their place in `with_a_front`. It keeps numbers only, since each worker gets a copy."""
+    """Loads side views by their place in `with_a_front`, and turns portraits.
 
-    def __init__(self, store: CropStore, photos: Sequence[Photo], pairing: Pairing, face3d: Face3D, guided: bool):
+    It keeps numbers only, since each worker gets a copy.
+    """
+
+    def __init__(
+        self,
+        store: CropStore,
+        photos: Sequence[Photo],
+        pairing: Pairing,
+        face3d: Face3D,
+        guided: bool,
+        portraits: PortraitPairs | None = None,
+    ):
         self._store, self._pairing, self._face3d, self._guided = store, pairing, face3d, guided
+        self._portraits = portraits
         posed = with_a_front(photos, pairing.paired)
         fronts, alike = defaultdict(list), defaultdict(list)
         for photo in photos:
@@ -101,29 +133,32 @@ class PairLoader:
         self._rows = store.rows(posed)
         self._fronts = [front_rows[_sitting(photo, pairing.paired)] for photo in posed]
         self._donors = [donors[view] for view in views]
-        self._other_light = np.array([pairing.paired and not photo.sitting for photo in posed])
+        self._other_light = np.array([pairing.paired and not photo.sitting for photo in posed], bool)
 
     def __len__(self) -> int:
         return len(self._rows)
 
-    def __call__(self, indices: Sequence[int], frame: Frame, reverse: bool) -> LoadedPairs:
-        """`reverse` adds the maps that the whole objective needs."""
+    def __call__(self, indices: Sequence[int], portraits: Sequence[int], frame: Frame, reverse: bool) -> LoadedPairs:
+        """Side views, and then portraits. `reverse` adds the maps that the whole objective needs."""
         pairing = self._pairing
         # A guided generator is mirror-symmetric by construction, so flipping would show it nothing new.
-        crops = self._views(indices, (torch.rand(len(indices)) < 0.5) & (not self._guided))
+        parts = [self._views(indices, (torch.rand(len(indices)) < 0.5) & (not self._guided))] if indices else []
+        parts += [self._portraits(portraits)] if self._portraits and portraits else []
+        crops = CropPairs(*map(Crops.joined, zip(*parts, strict=True)))
         heads = [Head.fit(self._face3d, points) for points in crops.posed.placement]
         boxes, yaws = torch.cat([head.pose.box for head in heads]), torch.tensor([head.pose.yaw for head in heads])
         fronts = torch.stack([head.front for head in heads])
+        widening = _widening(fronts, crops.frontal.placement, yaws, pairing.own_width)
         if pairing.register:
             fronts = fronts + shape_noise(fronts) * pairing.shape_noise_px / frame.unit_px
         donors = None
         if morphed := int((torch.rand(len(indices)) < pairing.morph_share).sum()):
-            chosen, flipped = zip(*map(self._donor, indices[:morphed], yaws.tolist()), strict=True)
+            chosen, flipped = zip(*map(self._donor, indices[:morphed], yaws[:morphed].tolist()), strict=True)
             donors = self._views(chosen, torch.tensor(flipped))
         aimed = [replace(head, front=front) for head, front in zip(heads, fronts, strict=True)]
         mesh = _mesh_maps(aimed, frame, reverse) if self._guided else None
-        other_light = torch.from_numpy(self._other_light[list(indices)])
-        return LoadedPairs(frame, crops, donors, boxes, yaws, fronts, other_light, mesh)
+        other_light = torch.tensor([*self._other_light[list(indices)].tolist(), *[False] * len(portraits)])
+        return LoadedPairs(frame, crops, donors, boxes, yaws, fronts, fronts + widening, other_light, mesh)
 
     def _views(self, indices: Sequence[int], flipped: Tensor) -> CropPairs:
         posed = self._store.load(self._rows[list(indices)])
@@ -136,6 +171,13 @@ class PairLoader:
         yaws = {donor: self._face3d.fit(self._store.points(self._rows[donor]).placement).yaw for donor in tried}
         donor = min(tried, key=lambda one: (one == index, abs(abs(yaws[one]) - abs(yaw))))
         return donor, yaws[donor] * yaw < 0
+
+
+def _widening(fronts: Tensor, real_keypoints: Tensor, yaws: Tensor, at_profile: float) -> Tensor:
+    """(n, 68, 2): sideways shifts from the predicted frontal shapes towards the real ones, made symmetric."""
+    real = UNITS.from_source(real_keypoints, true_box(real_keypoints))
+    shares = (1 - (1 - at_profile) * ramp(yaws.abs(), *_WIDTH_HIDDEN_DEGREES)) * (at_profile > 0)
+    return ((real + layouts.mirror(real, 1)) / 2 - fronts) * torch.tensor([1, 0]) * shares.view(-1, 1, 1)
 
 
 def _mesh_maps(heads: Sequence[Head], frame: Frame, reverse: bool) -> MeshMaps:

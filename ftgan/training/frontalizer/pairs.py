@@ -7,12 +7,15 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from alignment.geometry.boxes import true_box
+from alignment.geometry.canvas import within
+from alignment.geometry.filling import fill_softly, shrink_mask
 from alignment.geometry.frames import CANVAS, Frame
 from alignment.geometry.layouts import LEFT_EYE
 from alignment.geometry.maps import per_picture, ramp, sample
 from alignment.geometry.oval import FACE_OVAL
 from alignment.head.far_side import fill_hidden, hidden_side
 from ftgan.models.generator import Views
+from ftgan.pipeline.warp import outlined_views
 from ftgan.training.faces import augment
 from ftgan.training.faces.bending import bend, cells, nearness, spread_over
 from ftgan.training.faces.morph import morph, morph_shares, skin_colour
@@ -20,7 +23,7 @@ from ftgan.training.frontalizer.pair_loading import LoadedPairs, Pairing
 
 # In eye-to-mouth units: how far a keypoint pulls when a front is registered, and how far from one blotches reach.
 _REGISTER_REACH, _BLOTCH_REACH = 0.545, 0.262
-_BUSY_SHARE = 0.55
+_BUSY_SHARE, _CLUTTER_SIZE = 0.55, torch.Size((160, 160))
 
 
 class View(NamedTuple):
@@ -37,6 +40,19 @@ class CycleMaps(NamedTuple):
     from_front: Tensor
 
 
+class Outlines(NamedTuple):
+    """What an outlined generator must find. Masks are (n, 1, h, w)."""
+
+    person: Tensor
+    """In the front."""
+    behind: Tensor
+    """Where the side view's crop shows its surroundings."""
+    surroundings: Tensor
+    """Those, filled: what both the real front and the made one stand before."""
+    known: Tensor
+    """0 beyond the edge of the front's photo."""
+
+
 class Pairs(NamedTuple):
     posed: View
     frontal: View
@@ -45,6 +61,7 @@ class Pairs(NamedTuple):
     face: Tensor
     """(n, 1, h, w): 1 on the front's face."""
     cycle: CycleMaps | None
+    outlines: Outlines | None
 
     def views_of_side(self, posed: Tensor) -> Views:
         """G's arguments for another picture of the same side views."""
@@ -67,37 +84,30 @@ class _Draft(NamedTuple):
     hidden: Tensor
 
 
-def make_pairs(loaded: LoadedPairs, pairing: Pairing) -> Pairs:
+def make_pairs(loaded: LoadedPairs, pairing: Pairing, outlined: bool) -> Pairs:
     """Without a mesh, the warp is the plain crop."""
     frame, boxes = loaded.frame, loaded.boxes
     canvases, front_canvases = _morphed(loaded)
-    fronts, front_keypoints = _framed_fronts(loaded, front_canvases, pairing.register)
+    front_grids, front_keypoints = _front_geometry(loaded, pairing.register)
+    fronts, front_backdrop = sample(front_canvases, front_grids, "bicubic").split(3, dim=1)
     grids = loaded.mesh.to_front if loaded.mesh else frame.grid(boxes)
     hidden = hidden_side(frame, grids, loaded.yaws)
     face = ramp(FACE_OVAL.radius(frame, hidden.device), zero=1.25, one=0.95).expand_as(hidden)
-    draft = _Draft(canvases[:, :3], canvases[:, 3:], fronts[:, :3], fronts[:, 3:].clamp(0, 1), grids, hidden)
+    draft = _Draft(canvases[:, :3], canvases[:, 3:], fronts, front_backdrop.clamp(0, 1), grids, hidden)
     if loaded.mesh:
         draft = _in_one_light(draft, face, loaded.other_light)
     if loaded.mesh and pairing.blotch_share:
         draft = _blotched(draft, loaded.crops.posed.placement, pairing.blotch_share)
     if pairing.augment:
-        draft = _cluttered(draft, frame, boxes)
-        draft = draft._replace(canvases=augment.degrade(augment.relight(draft.canvases, 0.3), 0.15, 3))
-    crops, warps, fronts = (
-        frame.crop(draft.canvases, boxes, "bicubic"),
-        sample(draft.canvases, grids, "bicubic"),
-        draft.fronts,
-    )
-    if pairing.augment:
-        gain = _skin_details(frame, front_keypoints, face * (1 - draft.front_backdrop))
-        warps, fronts = warps * gain, fronts * gain
-    side_by_side = torch.cat([crops, warps, fronts], 3)
-    crops, warps, fronts = (augment.recolour(side_by_side, 0.6) if pairing.augment else side_by_side.clamp(0, 1)).chunk(
-        3, 3
-    )
-    posed = View(crops, frame.from_source(loaded.crops.posed.placement, boxes))
-    views = Views(crops, warps, hidden, loaded.yaws)
-    return Pairs(posed, View(fronts, front_keypoints), views, face, _cycle_maps(loaded))
+        draft = _cluttered(draft, frame, boxes, behind_fronts=not outlined)
+        draft = _badly_taken(draft, pairing.occluded_share)
+    crops, warps, fronts = _finished(draft, frame, boxes, front_keypoints, face, pairing.augment)
+    views, outlines = Views(crops, warps, hidden, loaded.yaws), None
+    if outlined:
+        views, outlines = _with_outlines(loaded, draft, views, front_grids, pairing.tight_share)
+        fronts = torch.lerp(outlines.surroundings, fronts, outlines.person)
+    posed = View(views.crop, frame.from_source(loaded.crops.posed.placement, boxes))
+    return Pairs(posed, View(fronts, front_keypoints), views, face, _cycle_maps(loaded), outlines)
 
 
 def _morphed(loaded: LoadedPairs) -> list[Tensor]:
@@ -115,12 +125,13 @@ def _morphed(loaded: LoadedPairs) -> list[Tensor]:
     return views
 
 
-def _framed_fronts(loaded: LoadedPairs, canvases: Tensor, register: bool) -> View:
+def _front_geometry(loaded: LoadedPairs, register: bool) -> tuple[Tensor, Tensor]:
+    """The sampling grids that bring the fronts into the frame, and their keypoints there."""
     frame, points = loaded.frame, loaded.crops.frontal.placement
     if not register:
-        return View(frame.crop(canvases, true_box(points), "bicubic"), frame.from_source(points, true_box(points)))
-    aims = frame.from_units(loaded.fronts)
-    return View(sample(canvases, bend(frame, aims, points, _REGISTER_REACH), "bicubic"), aims)
+        return frame.grid(true_box(points)), frame.from_source(points, true_box(points))
+    targets = frame.from_units(loaded.targets)
+    return bend(frame, targets, points, _REGISTER_REACH), targets
 
 
 def _in_one_light(draft: _Draft, face: Tensor, other_light: Tensor) -> _Draft:
@@ -140,15 +151,45 @@ def _blotched(draft: _Draft, keypoints: Tensor, share: float) -> _Draft:
     return draft._replace(canvases=draft.canvases * (1 + change), fronts=draft.fronts * (1 + carried))
 
 
-def _cluttered(draft: _Draft, frame: Frame, boxes: Tensor) -> _Draft:
-    """Both views get the same background, which the generator can then learn to leave alone."""
-    clutter = F.interpolate(augment.clutter(len(boxes), frame.size), CANVAS.size, mode="bilinear")
+def _cluttered(draft: _Draft, frame: Frame, boxes: Tensor, behind_fronts: bool) -> _Draft:
+    """With `behind_fronts`, both views get the same background, which the generator can then learn to leave alone."""
+    clutter = F.interpolate(augment.clutter(len(boxes), _CLUTTER_SIZE), CANVAS.size, mode="bilinear")
     busy = augment.chance(_BUSY_SHARE, len(boxes))
-    behind_front = fill_hidden(frame.crop(clutter, boxes), draft.hidden.flip(3))
-    return draft._replace(
-        canvases=torch.lerp(draft.canvases, clutter, draft.canvas_backdrop * busy),
-        fronts=torch.lerp(draft.fronts, behind_front, draft.front_backdrop * busy),
-    )
+    draft = draft._replace(canvases=torch.lerp(draft.canvases, clutter, draft.canvas_backdrop * busy))
+    if not behind_fronts:
+        return draft
+    background = fill_hidden(frame.crop(clutter, boxes), draft.hidden.flip(3))
+    return draft._replace(fronts=torch.lerp(draft.fronts, background, draft.front_backdrop * busy))
+
+
+def _badly_taken(draft: _Draft, occluded_share: float) -> _Draft:
+    """The side views alone get uneven light, blur, noise, and things in front of them."""
+    canvases = augment.occlude_few(draft.canvases, occluded_share)
+    return draft._replace(canvases=augment.degrade(augment.relight(canvases, 0.3), 0.15, 3))
+
+
+def _finished(
+    draft: _Draft, frame: Frame, boxes: Tensor, front_keypoints: Tensor, face: Tensor, augmented: bool
+) -> tuple[Tensor, ...]:
+    """The crops, the warps and the fronts."""
+    crops, warps = (sample(draft.canvases, grids, "bicubic") for grids in (frame.grid(boxes), draft.sampling_grids))
+    if not augmented:
+        return tuple(pictures.clamp(0, 1) for pictures in (crops, warps, draft.fronts))
+    gain = _skin_details(frame, front_keypoints, face * (1 - draft.front_backdrop))
+    return augment.recolour(torch.cat([crops, warps * gain, draft.fronts * gain], 3), 0.6).chunk(3, 3)
+
+
+def _with_outlines(
+    loaded: LoadedPairs, draft: _Draft, views: Views, front_grids: Tensor, tight_share: float
+) -> tuple[Views, Outlines]:
+    frame, posed, level_grids = loaded.frame, loaded.crops.posed, loaded.frame.grid(loaded.boxes)
+    tight = augment.tight_extents(posed.placement, tight_share)
+    extents = torch.stack([torch.maximum(tight, posed.extents)[:, 0], torch.minimum(tight, posed.extents)[:, 1]], 1)
+    views = outlined_views(frame, views.crop, views.warp, views.yaw, extents, level_grids, draft.sampling_grids)
+    behind = sample(draft.canvas_backdrop, level_grids) * within(extents, level_grids)
+    surroundings = fill_softly(views.crop, shrink_mask(behind, 4))
+    known = within(loaded.crops.frontal.extents, front_grids)
+    return views, Outlines(1 - draft.front_backdrop, behind, surroundings, known)
 
 
 def _skin_details(frame: Frame, keypoints: Tensor, skin: Tensor) -> Tensor:

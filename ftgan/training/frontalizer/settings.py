@@ -33,7 +33,9 @@ class FrontalizerSettings(Settings):
 
     def __post_init__(self) -> None:
         losses = self.losses
-        if not any(astuple(losses)):
+        if losses.realism and not self.feature_layers:
+            raise FtganError("The realism loss needs feature_layers of at least 1.")
+        if not any(astuple(replace(losses, outline=0.0))):
             raise FtganError("Every loss has a weight of 0.")
         if self.warm_share and not (losses.pixel or losses.feature or losses.texture):
             raise FtganError("A warm start needs a paired loss. Set warm_share to 0, or raise losses.pixel.")
@@ -42,8 +44,9 @@ class FrontalizerSettings(Settings):
         """The same, without all that needs two views of one person."""
         return replace(
             self,
+            network=replace(self.network, outlined=False),
             warm_share=0.0,
-            losses=replace(self.losses, pixel=0.0, feature=0.0, texture=0.0),
+            losses=replace(self.losses, pixel=0.0, feature=0.0, texture=0.0, realism=0.0),
             pairing=replace(self.pairing, paired=False, morph_share=0.0, blotch_share=0.0),
         )
 
@@ -64,7 +67,7 @@ _PAPER = FrontalizerSettings(
     discriminator_channels=64,
     pool_size=50,
     warm_share=0.0,
-    losses=LossWeights(adversarial=1.0, cycle=10.0, keypoint=10.0, pixel=0.0, feature=0.0, texture=0.0),
+    losses=LossWeights(adversarial=1.0, cycle=10.0, keypoint=10.0, pixel=0.0, feature=0.0, texture=0.0, outline=0.0),
     keypoint_source="fan",
     pairing=Pairing(register=False).plain(),
 )
@@ -77,8 +80,10 @@ PRESETS = {
         balance=0.9,
         validate_every=500,
         validation_photos=96,
-        network=GeneratorArchitecture(kept=0.5),
-        pairing=Pairing(blotch_share=0.5),
+        network=GeneratorArchitecture(outlined=True),
+        losses=LossWeights(pixel=3.0, realism=0.15),
+        feature_layers=3,
+        pairing=Pairing(own_width=0.3, tight_share=0.35, occluded_share=0.06, whole_head_share=0.1),
     ),
     "paper": _PAPER,
     "cyclegan": replace(_PAPER, losses=replace(_PAPER.losses, keypoint=0.0)),
@@ -87,12 +92,13 @@ PRESETS = {
         batch_size=1,
         val_share=0.0,
         validation_photos=2,
-        network=GeneratorArchitecture(channels=4),
+        network=GeneratorArchitecture(channels=4, outlined=True),
         reverse_channels=2,
         discriminator_channels=2,
         pool_size=2,
         warm_share=0.5,
         muon=True,
         losses=LossWeights(feature=0.0, texture=0.0),
+        pairing=Pairing(own_width=0.3, tight_share=0.35, occluded_share=0.3, whole_head_share=0.5),
     ),
 }

@@ -1,6 +1,7 @@
 """Training FT-GAN: an optional paired warm start, then the whole objective."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -13,20 +14,22 @@ from alignment.head.face3d import Face3D
 from alignment.head.far_side import fill_hidden
 from alignment.keypoints.network import KeypointNetwork
 from alignment.keypoints.resnet import ResNetTrunk
-from ftgan.data.layouts import spread
+from ftgan.data.layouts import Photo, spread
 from ftgan.errors import FtganError
 from ftgan.matching.recognizers import load_facenet
 from ftgan.models.generator import Generator
 from ftgan.models.imagenet import load_imagenet
 from ftgan.models.weights import channels_last, load_model
 from ftgan.runtime.terminal import counted
-from ftgan.training.engine.sampling import Sampler
+from ftgan.training.engine.sampling import MixedSampler
 from ftgan.training.engine.task import Data, Task
-from ftgan.training.frontalizer.discriminators import DiscriminatorObjective
+from ftgan.training.faces.selection import FRONT_DEGREES
+from ftgan.training.frontalizer.discriminators import DiscriminatorObjective, FeatureDiscriminator
 from ftgan.training.frontalizer.keypoint_sources import load_keypoint_source
 from ftgan.training.frontalizer.losses import GeneratorObjective, Judges, paired_losses
-from ftgan.training.frontalizer.pair_loading import LoadedPairs, PairLoader, with_a_front
+from ftgan.training.frontalizer.pair_loading import LoadedPairs, Pairing, PairLoader, with_a_front
 from ftgan.training.frontalizer.pairs import Pairs, make_pairs
+from ftgan.training.frontalizer.portrait_pairs import PortraitPairs
 from ftgan.training.frontalizer.settings import FrontalizerSettings
 
 log = logging.getLogger(__name__)
@@ -37,13 +40,18 @@ _SAMPLES_SHOWN = 21
 
 @dataclass(frozen=True)
 class _Load:
-    sampler: Sampler
+    sampler: MixedSampler
     loader: PairLoader
     frame: Frame
+    head_frame: Frame
+    whole_head_share: float
     warm_steps: int
 
     def __call__(self, step: int) -> LoadedPairs:
-        return self.loader(self.sampler.draw(step), self.frame, reverse=step >= self.warm_steps)
+        warm = step < self.warm_steps
+        # Every process must choose alike, so this goes by the step.
+        whole_head = warm and int((step + 1) * self.whole_head_share) > int(step * self.whole_head_share)
+        return self.loader(*self.sampler.draw(step), self.head_frame if whole_head else self.frame, reverse=not warm)
 
 
 class FrontalizerTask(Task[LoadedPairs, Pairs]):
@@ -53,52 +61,71 @@ class FrontalizerTask(Task[LoadedPairs, Pairs]):
         self, settings: FrontalizerSettings, data: Data, start: Generator | None, source: KeypointNetwork | None = None
     ) -> None:
         """`source` stands in for the settings' keypoint source."""
-        self.settings, self._device = settings, data.device
-        pairing, guided = settings.pairing, settings.network.guided
+        self.settings, self._data = settings, data
+        pairing, portraits = settings.pairing, _turnable(data.portraits.train)
         posed = with_a_front(data.train, pairing.paired)
-        if not posed:
-            raise FtganError("Training needs people with both a frontal photo and a side view.")
+        if data.train and not posed:
+            raise FtganError("Training needs people with both a frontal photo and a side view, or else --portraits.")
+        if data.portraits.train and not portraits:
+            raise FtganError(f"Only portraits within {FRONT_DEGREES}° of the front can be turned, and there are none.")
         if unused := sum(not photo.frontal for photo in data.train) - len(posed):
             log.warning(f"Left out: {counted(unused, 'side view')} without a front of the same person and sitting.")
-        self.steps = settings.length(len(posed), data.processes)
+        self.steps = settings.length(len(posed) + len(portraits), data.processes)
         self.warm_steps = warm_steps = round(settings.warm_share * self.steps)
         self.network = start or Generator(settings.network)
-        frame = self.network.frame
-        face3d = load_model(Face3D).network
-        loader = PairLoader(data.store, data.train, pairing, face3d, guided)
-        self.load = _Load(Sampler(posed, settings, data), loader, frame, warm_steps)
-
-        self.validates = pairing.paired and bool(with_a_front(data.val, True))
-        shown = data.val if self.validates else data.train
-        self._val_loader = PairLoader(data.store, shown, pairing.plain(), face3d, guided)
-        most = settings.validation_photos if self.validates else min(settings.validation_photos, _SAMPLES_SHOWN)
-        self._val_indices = spread(range(len(self._val_loader)), most)
+        frames = self.network.frame, self.network.head_frame
+        sampler, loader = MixedSampler(posed, portraits, settings, data), self._loader(data.train, portraits, pairing)
+        self.load = _Load(sampler, loader, *frames, pairing.whole_head_share * settings.network.outlined, warm_steps)
+        self._choose_validation()
 
         channels = settings.reverse_channels or settings.network.channels
-        reverse = Generator(replace(settings.network, channels=channels, kept=0.0), frame)
-        self.judges = _judges(settings, data, frame, warm_steps, source)
-        generators = GeneratorObjective(self.network, reverse, self.judges, settings.losses, pairing.paired)
-        self.objectives = [generators, self.judges.discriminators]
-        frozen = filter(None, (self.judges.trunk, self.judges.keypoints))
-        self.compilable = [self.network, reverse, *self.judges.discriminators.networks.values(), *frozen]
+        reverse = Generator(replace(settings.network, channels=channels, kept=0.0, outlined=False), frames[0])
+        self.judges = judges = _judges(settings, data, frames[0], warm_steps, source)
+        generators = GeneratorObjective(self.network, reverse, judges, settings.losses, pairing.paired)
+        self.objectives = [generators, judges.discriminators, *filter(None, [judges.realism])]
+        frozen = filter(None, (judges.trunk, judges.keypoints))
+        self.compilable = [self.network.body, reverse, *judges.discriminators.networks.values(), *frozen]
 
     def augment(self, loaded: LoadedPairs) -> Pairs:
-        return make_pairs(loaded, self.settings.pairing)
+        return make_pairs(loaded, self.settings.pairing, self.settings.network.outlined)
 
     def validate(self, network: nn.Module) -> tuple[float, Tensor]:
         """The paired losses without augmentation; the pixel loss if training uses none."""
-        errors, samples = [], []
-        for number, index in enumerate(self._val_indices):
-            loaded = send_to_device(self._val_loader([index], self.network.frame, False), self._device)
-            with self._device:
-                pair = make_pairs(loaded, self.settings.pairing.plain())
-            made = network(*pair.views)
-            losses = paired_losses(self.judges.trunk, made, pair)
-            errors.append(float(sum(self.settings.losses.apply(losses).values()) or losses["pixel"]))
-            if number % -(-len(self._val_indices) // _SAMPLES_SHOWN) == 0:
-                warp = [fill_hidden(pair.views.warp, pair.views.hidden)] * self.settings.network.guided
-                samples += [pair.posed.pictures, *warp, made, pair.frontal.pictures]
+        assert isinstance(network, Generator)
+        settings, device, errors, samples = self.settings, self._data.device, [], []
+        for number, drawn in enumerate(self._val_draws):
+            loaded = send_to_device(self._val_loader(*drawn, network.frame, reverse=False), device)
+            with device:
+                pair = make_pairs(loaded, settings.pairing.plain(), settings.network.outlined)
+            losses = paired_losses(network, self.judges.trunk, pair).losses
+            errors.append(float(sum(settings.losses.apply(losses).values()) or losses["pixel"]))
+            if number % -(-len(self._val_draws) // _SAMPLES_SHOWN) == 0:
+                warp = [fill_hidden(pair.views.warp, pair.views.hidden)] * settings.network.guided
+                samples += [pair.posed.pictures, *warp, network(*pair.views), pair.frontal.pictures]
         return sum(errors) / len(errors), torch.cat(samples)
+
+    def _loader(self, photos: Sequence[Photo], portraits: Sequence[Photo], pairing: Pairing) -> PairLoader:
+        store, head, settings = self._data.store, self._data.portraits.head, self.settings
+        turned = PortraitPairs(store, portraits, head, settings.turning) if head else None
+        return PairLoader(store, photos, pairing, load_model(Face3D).network, settings.network.guided, turned)
+
+    def _choose_validation(self) -> None:
+        """As many portraits as side views, if there are both. Without val people, train people fill the samples."""
+        data, pairing, most = self._data, self.settings.pairing, self.settings.validation_photos
+        photos, portraits = data.val, _turnable(data.portraits.val)
+        self.validates = pairing.paired and bool(with_a_front(photos, True) or portraits)
+        if not self.validates:
+            photos, portraits, most = data.train, _turnable(data.portraits.train), min(most, _SAMPLES_SHOWN)
+        self._val_loader = self._loader(photos, portraits, pairing.plain())
+        each = -(-most // 2) if portraits and len(self._val_loader) else most
+        self._val_draws: list[tuple[list[int], list[int]]] = [
+            ([i], []) for i in spread(range(len(self._val_loader)), each)
+        ]
+        self._val_draws += [([], [i]) for i in spread(range(len(portraits)), each)]
+
+
+def _turnable(portraits: Sequence[Photo]) -> list[Photo]:
+    return [photo for photo in portraits if photo.frontal]
 
 
 def _judges(
@@ -107,7 +134,7 @@ def _judges(
     weights, trunk, facenet = settings.losses, None, None
     discriminators = DiscriminatorObjective(settings.discriminator_channels, settings.pool_size, warm_steps, frame)
     source = (source or load_keypoint_source(settings.keypoint_source)) if weights.keypoint else None
-    if weights.feature or weights.texture:
+    if weights.feature or weights.texture or weights.realism:
         trunk = ResNetTrunk(settings.feature_layers)
         load_imagenet(trunk)
     if weights.identity:
@@ -116,8 +143,9 @@ def _judges(
         network.to(data.device).eval().requires_grad_(False)
         if settings.channels_last:
             channels_last(network)
+    realism = FeatureDiscriminator(settings.feature_layers) if weights.realism else None
     mean_front = _mean_front(source, data, frame) if source and not settings.pairing.paired else None
-    return Judges(discriminators, source, trunk, facenet, mean_front)
+    return Judges(discriminators, realism, source, trunk, facenet, mean_front)
 
 
 def _mean_front(source: KeypointNetwork, data: Data, frame: Frame) -> Tensor:

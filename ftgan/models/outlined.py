@@ -1,0 +1,107 @@
+"""The generator that paints a person alone, and says where they end. The photo's own surroundings go behind them."""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from alignment.geometry.filling import fill_softly, shrink_mask
+from alignment.geometry.frames import PORTRAIT, Frame
+from alignment.geometry.maps import pixel_grid, ramp, sample
+from alignment.geometry.oval import FACE_OVAL
+from alignment.head.far_side import fill_hidden
+from ftgan.models.guided import FLOW_UNIT, LAYOUT_CELLS, source_shares
+from ftgan.models.trunk import Trunk
+
+# It can paint up to this many times its frame's width, which holds the whole head with its hair and neck.
+HEAD_SCALE = 1.4
+_RIM_CELLS = round(LAYOUT_CELLS * (HEAD_SCALE - 1) / 2)
+# The surroundings are taken from this far outside the head, in eye-to-mouth units, so that no rim of it stays.
+_SURROUNDINGS_MARGIN = 0.1
+
+
+class Layers(NamedTuple):
+    """What the generator decides, as maps (n, c, h, w). They apply to a crop and a warp of any size."""
+
+    mirrored: Tensor
+    """The share of each of the warp's pixels that comes from the other half."""
+    flow: Tensor
+    """Where to read that then: x and y, in eye-to-mouth units."""
+    warp_gain: Tensor
+    """Its share of the picture, times its shading."""
+    crop_gain: Tensor
+    paint: Tensor
+    """What is added to both."""
+    outline: Tensor
+    """Logits, positive on the person in the new picture."""
+    behind: Tensor
+    """Logits, positive where the crop shows the surroundings."""
+
+
+class Portrayal(NamedTuple):
+    person: Tensor
+    """(n, 3, h, w): meaningless outside the outline."""
+    layers: Layers
+
+    @staticmethod
+    def of(layers: Layers, frame: Frame, crop: Tensor, warp: Tensor) -> "Portrayal":
+        """Apply layers to a crop and a warp in a frame that may be finer than theirs."""
+        layers = Layers(*(F.interpolate(maps, frame.size, mode="bilinear") for maps in layers))
+        return _mixed(layers, _moved(frame, warp, layers.mirrored, layers.flow), crop)
+
+    def alpha(self) -> Tensor:
+        """(n, 1, h, w): 1 on the person. It is sharper than the outline's odds."""
+        return (2 * self.layers.outline).sigmoid()
+
+    def before(self, background: Tensor) -> Tensor:
+        return torch.lerp(background, self.person, self.alpha())
+
+    def in_surroundings(self, frame: Frame, crop: Tensor) -> Tensor:
+        """Before what the crop shows around the head, softly filled where the head was."""
+        margin_px = max(1, round(_SURROUNDINGS_MARGIN * frame.unit_px))
+        return self.before(fill_softly(crop, shrink_mask((2 * self.layers.behind).sigmoid(), margin_px)))
+
+
+class OutlinedGenerator(Trunk):
+    """Its first weights in each layer mean what the guided generator's do, so it can start from one."""
+
+    def __init__(self, channels: int, blocks: int, kept: float, frame: Frame) -> None:
+        super().__init__(channels, blocks, steering=6, outputs=11, layout_cells=LAYOUT_CELLS + 2 * _RIM_CELLS)
+        self.kept, self._cell_px = kept, frame.width_px / LAYOUT_CELLS
+
+    def forward(self, frame: Frame, crop: Tensor, warp: Tensor, hidden: Tensor, yaw: Tensor, tone: Tensor) -> Portrayal:
+        """For faces that look left. It reads them divided by their skin `tone` (n, 3, 1, 1)."""
+        x = frame.unit_grid(crop.device)[..., 0]
+        side = x * (2 * PORTRAIT.unit_px / PORTRAIT.width_px)
+        features = self.encode(crop / tone, warp / tone, hidden, yaw, side, self._layout_in(frame))
+        steering = F.interpolate(self.steer(features).float(), frame.size, mode="bilinear")
+        flow, more_hidden, shading = steering.split([2, 1, 3], dim=1)
+        flow, mirrored = FLOW_UNIT * flow, (8 * (hidden - 0.5 + more_hidden)).sigmoid() * ramp(x, 0.045, -0.045)
+        moved = _moved(frame, warp, mirrored, flow)
+
+        outputs = self.decode(features, moved / tone, crop / tone)
+        logits, residual, paint, outline, behind = outputs.split([3, 3, 3, 1, 1], dim=1)
+        from_warp, from_crop, from_paint = self._with_kept_share(frame, source_shares(logits)).split(1, dim=1)
+        added = tone * (from_warp * residual / 4 + from_paint * (paint + 1) / 2)
+        warp_gain = from_warp * (shading / 2).tanh().exp()
+        return _mixed(Layers(mirrored, flow, warp_gain, from_crop, added, 4 * outline, 4 * behind), moved, crop)
+
+    def _layout_in(self, frame: Frame) -> Tensor:
+        rim = round((self.layout.shape[3] - frame.width_px / self._cell_px) / 2)
+        return F.pad(self.layout, [-rim] * 4)
+
+    def _with_kept_share(self, frame: Frame, shares: Tensor) -> Tensor:
+        if not self.kept:
+            return shares
+        face = ramp(FACE_OVAL.radius(frame, shares.device), zero=1.1, one=0.8)
+        return torch.lerp(shares, shares.new_tensor([1, 0, 0]).view(3, 1, 1), self.kept * face)
+
+
+def _moved(frame: Frame, warp: Tensor, mirrored: Tensor, flow: Tensor) -> Tensor:
+    places = pixel_grid(frame.width_px, frame.height_px, warp.device) + frame.unit_px * flow.permute(0, 2, 3, 1)
+    return sample(fill_hidden(warp, mirrored), places, "bicubic")
+
+
+def _mixed(layers: Layers, moved: Tensor, crop: Tensor) -> Portrayal:
+    return Portrayal(layers.warp_gain * moved + layers.crop_gain * crop + layers.paint, layers)
