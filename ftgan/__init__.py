@@ -13,17 +13,23 @@ from ftgan.errors import (
 )
 
 if TYPE_CHECKING:
+    from ftgan.matching.gallery import Candidate, Gallery, Identification
     from ftgan.matching.matcher import Matcher, Verification
-    from ftgan.pipeline.frontalizer import Face, Frontalizer
+    from ftgan.matching.template import Template
+    from ftgan.pipeline.face import Face
+    from ftgan.pipeline.frontalizer import Frontalizer
     from ftgan.pipeline.locate import Located, Locator
     from ftgan.pipeline.paint import Painted, Painter
     from ftgan.pipeline.warp import Warped, warp
     from recognition.interface import Recognizer
 
 __all__ = [
+    "Candidate",
     "Face",
     "Frontalizer",
     "FtganError",
+    "Gallery",
+    "Identification",
     "ImageTooLargeError",
     "Located",
     "Locator",
@@ -33,6 +39,7 @@ __all__ = [
     "Painted",
     "Painter",
     "Recognizer",
+    "Template",
     "UncalibratedError",
     "UnreadableImageError",
     "Verification",
@@ -42,7 +49,7 @@ __all__ = [
 
 # These import torch, which takes seconds that `ftgan --help` shouldn't.
 _LAZY = {
-    "Face": "ftgan.pipeline.frontalizer",
+    "Face": "ftgan.pipeline.face",
     "Frontalizer": "ftgan.pipeline.frontalizer",
     "Located": "ftgan.pipeline.locate",
     "Locator": "ftgan.pipeline.locate",
@@ -51,6 +58,10 @@ _LAZY = {
     "Painted": "ftgan.pipeline.paint",
     "Painter": "ftgan.pipeline.paint",
     "Matcher": "ftgan.matching.matcher",
+    "Candidate": "ftgan.matching.gallery",
+    "Gallery": "ftgan.matching.gallery",
+    "Identification": "ftgan.matching.gallery",
+    "Template": "ftgan.matching.template",
     "Verification": "ftgan.matching.matcher",
     "Recognizer": "recognition.interface",
 }

@@ -8,6 +8,7 @@ import sys
 from contextlib import closing
 from dataclasses import asdict
 from enum import StrEnum
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,7 +17,7 @@ from typer import Argument, Option
 
 from ftgan.benchmark.recognition.method_names import METHODS
 from ftgan.errors import FtganError
-from ftgan.pipeline.methods import Method
+from ftgan.pipeline.options import Background, Faces, Format, Framing, Method
 
 if TYPE_CHECKING:
     from ftgan.benchmark.report.output import Outcome
@@ -31,6 +32,7 @@ class Kind(StrEnum):
     aligner = "aligner"
     keypoints = "keypoints"
     masks = "masks"
+    quality = "quality"
     face3d = "face3d"
     deepface = "deepface"
 
@@ -38,11 +40,6 @@ class Kind(StrEnum):
 class Timed(StrEnum):
     frontalize = "frontalize"
     training = "training"
-
-
-class Faces(StrEnum):
-    largest = "largest"
-    all = "all"
 
 
 ModelOption = Annotated[Path | None, Option(help="A frontalizer from `ftgan train`. Default: the bundled one.")]
@@ -61,11 +58,21 @@ LabelledArgument = Annotated[
 ]
 RecognizersOption = Annotated[list[str] | None, Option(help="Repeatable. Default: facenet, and dlib if installed.")]
 MethodsOption = Annotated[list[str] | None, Option(help=f"Repeatable: {', '.join(METHODS)}. Default: all.")]
+RefineOption = Annotated[bool, Option("--refine", help="Adjust each picture until FaceNet sees the photo's person.")]
+FalseAcceptsOption = Annotated[float, Option(metavar="RATE", help="The share of strangers that may match.")]
 FrontalizersOption = Annotated[list[Path] | None, Option(help="Repeatable: a trained frontalizer to add.")]
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"ftgan {version('ftgan')}")
+        raise typer.Exit
+
+
 @app.callback()
-def _ftgan() -> None:
+def _ftgan(
+    _: Annotated[bool, Option("--version", callback=_show_version, is_eager=True, help="Print the version.")] = False,
+) -> None:
     """Turn a face seen from the side into the same person seen from the front."""
     from ftgan.runtime.pillow import tune_pillow
     from ftgan.runtime.terminal import show_messages
@@ -76,32 +83,54 @@ def _ftgan() -> None:
 
 @app.command()
 def frontalize(
-    sources: Annotated[list[Path], Argument(metavar="SRC...", help="Photos, or folders of them.")],
+    sources: Annotated[list[Path], Argument(metavar="SRC...", help="Photos and videos, or folders of them.")],
     out: Annotated[Path, Option("--output", "-o", help="The folder for the pictures and results.csv.")],
     method: Annotated[Method, Option(help="gan repaints, warp only moves pixels, align only crops.")] = Method.gan,
     model: ModelOption = None,
     faces: FacesOption = Faces.largest,
     sheet: Annotated[bool, Option("--sheet", help="Also draw before-and-after sheets.")] = False,
+    size: Annotated[int | None, Option(metavar="PX", help="The pictures' side, from 64 to 1024. Default: 160.")] = None,
+    framing: Annotated[Framing, Option(help="head also shows the hair and the neck.")] = Framing.face,
+    background: Annotated[Background, Option(help="What is behind the person.")] = Background.photo,
+    file_format: Annotated[Format, Option("--format", help="The pictures' file type.")] = Format.png,
+    refine: RefineOption = False,
+    combine: Annotated[
+        bool, Option("--combine", help="One picture for each folder in SRC, from all it holds.")
+    ] = False,
+    min_quality: Annotated[float, Option(metavar="Q", help="Give no picture of a face under this, from 0 to 1.")] = 0.0,
     keypoints: Annotated[str | None, Option(help="A 68-point model from `ftgan train keypoints`, or fan.")] = None,
     device: DeviceOption = None,
 ) -> None:
-    """Write a frontal 160×160 picture of each photo's face. The same command resumes."""
+    """Write a frontal picture of the face in each photo or video. The same command resumes."""
     # Importing torch makes many objects that live to the end. Searching them for garbage slows start-up and exit.
     gc.disable()
-    from ftgan.commands.frontalize.run import frontalize_folder, help_frontalize
+    from ftgan.commands.frontalize.run import Request, frontalize_folder, help_frontalize
     from ftgan.commands.frontalize.team import Team
     from ftgan.pipeline.frontalizer import Frontalizer
     from ftgan.runtime.terminal import be_quiet
 
     gc.freeze()
     gc.enable()
+    request = Request(sources, out, sheet, combine, file_format)
+    request.check(faces, background)
     with closing(Team()) as team:
-        frontalizer = Frontalizer(method, model, faces, device or team.device, keypoints)
+        frontalizer = Frontalizer(
+            method,
+            model,
+            faces,
+            device or team.device,
+            keypoints,
+            size=size,
+            framing=framing,
+            background=background,
+            refine=refine,
+            min_quality=min_quality,
+        )
         if team.rank:
             be_quiet()
-            help_frontalize(frontalizer, sources, out, team)
+            help_frontalize(frontalizer, request, team)
             return
-        summary = frontalize_folder(frontalizer, sources, out, sheet, team)
+        summary = frontalize_folder(frontalizer, request, team)
     print(summary)
     raise typer.Exit(summary.exit_status)
 
@@ -114,12 +143,14 @@ def verify(
     as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
     model: ModelOption = None,
     thresholds: ThresholdsOption = None,
+    false_accepts: FalseAcceptsOption = 0.01,
+    refine: RefineOption = False,
     device: DeviceOption = None,
 ) -> None:
     """Say whether two photos show one person. Exits with 0 if they do, and 1 if not."""
     from ftgan.matching.matcher import Matcher
 
-    result = Matcher(recognizer, model, thresholds, device).verify(a, b)
+    result = Matcher(recognizer, model, thresholds, device, refine=refine, false_accepts=false_accepts).verify(a, b)
     print(json.dumps(asdict(result)) if as_json else result)
     raise typer.Exit(0 if result.match else 1)
 
@@ -131,15 +162,19 @@ def identify(
     out: Annotated[Path, Option("--output", "-o", help="The CSV file to write.")],
     recognizer: RecognizerOption = "facenet",
     faces: FacesOption = Faces.largest,
+    top: Annotated[int, Option(min=1, max=100, metavar="K", help="How many of the nearest people to list.")] = 1,
     model: ModelOption = None,
     thresholds: ThresholdsOption = None,
+    false_accepts: FalseAcceptsOption = 0.01,
+    refine: RefineOption = False,
     device: DeviceOption = None,
 ) -> None:
     """Name the people in photos, or say that they are strangers."""
     from ftgan.commands.identify import identify
     from ftgan.matching.matcher import Matcher
 
-    summary = identify(Matcher(recognizer, model, thresholds, device), gallery, probes, out, faces == Faces.all)
+    matcher = Matcher(recognizer, model, thresholds, device, refine=refine, false_accepts=false_accepts)
+    summary = identify(matcher, gallery, probes, out, faces, top)
     print(summary)
     raise typer.Exit(summary.exit_status)
 
@@ -151,13 +186,16 @@ def calibrate(
     out: Annotated[Path | None, Option("--output", "-o", help="Default: where verify and identify look.")] = None,
     people: PeopleOption = None,
     cache: Annotated[Path | None, Option(help="A file that keeps the embeddings for another run.")] = None,
+    refine: RefineOption = False,
     model: ModelOption = None,
     device: DeviceOption = None,
 ) -> None:
     """Set the thresholds of verify and identify from photos of known people."""
     from ftgan.commands.calibrate import calibrate
 
-    calibration, path = calibrate(data, recognizer, out, model=model, people=people, cache=cache, device=device)
+    calibration, path = calibrate(
+        data, recognizer, out, model=model, people=people, cache=cache, device=device, refine=refine
+    )
     print(f"{calibration}\nThresholds: {path}")
 
 

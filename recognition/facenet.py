@@ -12,6 +12,8 @@ from recognition.interface import Rectangle
 SIZE_PX = 160
 # Without a margin, recognition at profile falls by about a third.
 MARGIN_PX = 32
+# How much wider and higher than the detector's box that makes the crop.
+CROP_SCALE = SIZE_PX / (SIZE_PX - MARGIN_PX)
 
 
 class FaceNet:
@@ -23,7 +25,7 @@ class FaceNet:
         weights = torch.load(weights_file, map_location="cpu", weights_only=True)
         self.network = InceptionResnetV1().eval().requires_grad_(False)
         self.network.load_state_dict({key: value for key, value in weights.items() if not key.startswith("logits.")})
-        self.network.to(device)
+        self.network.to(device, memory_format=torch.channels_last)
 
     def detect(self, picture: Image.Image) -> list[Rectangle]:
         if min(picture.size) < self._mtcnn.min_face_size:
@@ -33,5 +35,9 @@ class FaceNet:
 
     def embed(self, picture: Image.Image, face: Rectangle) -> np.ndarray:
         x, y, width, height = face
-        crop = fixed_image_standardization(extract_face(picture, (x, y, x + width, y + height), SIZE_PX, MARGIN_PX))
-        return self.network(crop[None].to(self._device))[0].cpu().numpy()
+        crop = extract_face(picture, (x, y, x + width, y + height), SIZE_PX, MARGIN_PX)
+        return self.describe(crop[None].to(self._device))[0].cpu().numpy()
+
+    def describe(self, crops: torch.Tensor) -> torch.Tensor:
+        """Crops (n, 3, 160, 160) in 0..255 to embeddings (n, 512) of unit length."""
+        return self.network(fixed_image_standardization(crops).contiguous(memory_format=torch.channels_last))

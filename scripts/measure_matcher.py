@@ -20,7 +20,7 @@ from ftgan.data.protocols import enrol
 from ftgan.data.splits import read_splits
 from ftgan.files.embedding_cache import EmbeddingCache
 from ftgan.matching.calibration import POSES
-from ftgan.matching.matcher import Template, unpack
+from ftgan.matching.template import Template, unpack
 from recognition.search import search
 
 Faces = Mapping[Photo, Template]

@@ -14,9 +14,10 @@ from hypothesis import settings
 from labelled_faces import bioid, imm, points, w300  # noqa: F401
 
 from ftgan import Frontalizer, cli
-from ftgan.matching.recognizers import dlib_installed, load_recognizer
+from ftgan.matching.recognizers import load_recognizer
 from ftgan.models.downloads import DOWNLOADS, FAN_WEIGHTS
 from ftgan.models.keypoints import untrained_fan
+from ftgan.models.recognizers import dlib_installed
 
 ROOT = Path(__file__).parent.parent
 DEMO = ROOT / "demo"

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from PIL import Image, ImageOps
 from torch import Tensor
 
 from alignment.detection.mtcnn import PATIENT_THRESHOLDS, USUAL_THRESHOLDS, Cascade
+from alignment.geometry.boxes import QUARTER_TURN
 from alignment.geometry.canvas import PADDING_RGB
 
 SMALLEST_FACE_PX = 20
@@ -22,6 +23,12 @@ _GLANCE_FACE_PX = 40
 _CLEARLY_FOUND_PX = 1.4 * _GLANCE_FACE_PX
 # A photo that seems to have no face gets a last look, on copies of this longer side, turned by these degrees.
 _LAST_SIDE_PX, _LAST_TURNS = 256, (0, 22, -22)
+# A face on its side or head is sought on a copy of this longer side at most.
+_TURNED_SIDE_PX = 384
+# The same for a video's frames, and the smallest face in that copy.
+_VIDEO_SIDE_PX, _VIDEO_FACE_PX = 640, 24
+# The true box, in heights of a detection.
+_BOX_WIDTH, _CENTRE_BELOW_MIDDLE = 0.86, 0.03
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,20 @@ class Detection:
     """(4,): x, y, width and height, in the photo's pixels."""
     confidence: float | None = None
     """MTCNN's, from 0 to 1. None for a rectangle that a caller brought."""
+    quarter_turns: int = 0
+    """By how many the face lies turned in the photo, clockwise."""
+
+    @property
+    def height_px(self) -> float:
+        """From brow to chin, however the face lies."""
+        return float(self.rectangle[2 if self.quarter_turns % 2 else 3])
+
+    def first_guess(self) -> Tensor:
+        """The box (4,) that is as near to the true one as a detection alone allows."""
+        x, y, width, height = self.rectangle.tolist()
+        roll, below = self.quarter_turns * QUARTER_TURN, _CENTRE_BELOW_MIDDLE * self.height_px
+        centre = x + width / 2 - below * math.sin(roll), y + height / 2 + below * math.cos(roll)
+        return torch.tensor([*centre, _BOX_WIDTH * self.height_px, roll])
 
 
 class Detector:
@@ -47,6 +68,27 @@ class Detector:
     def all(self, photo: Image.Image) -> list[Detection]:
         """Every face. The one that `largest` gives has the same rectangle here."""
         return _detections(self._with_the_rest(photo, self._largest_at_a_glance([photo])[0]))
+
+    def in_video(self, frame: Image.Image) -> list[Detection]:
+        """Every face that one quick search finds. What it misses, another frame may show."""
+        factor = max(1, max(frame.size) / _VIDEO_SIDE_PX)
+        return _detections(_scaled(self._find([_reduced(frame, factor)], _VIDEO_FACE_PX)[0], factor))
+
+    def largest_turned(self, photo: Image.Image) -> list[Detection]:
+        """The largest face, if any, for each of the three other ways that the photo may be lying."""
+        factor = max(1, max(photo.size) / _TURNED_SIDE_PX)
+        copy = _reduced(photo, factor)
+        turned = [copy.rotate(90 * turns, expand=True) for turns in (1, 2, 3)]
+        return [
+            _turned_back(replace(face, rectangle=face.rectangle * factor), turns, photo)
+            for turns, faces in enumerate(self.largest(turned), 1)
+            for face in faces
+        ]
+
+    def all_turned(self, photo: Image.Image, quarter_turns: int) -> list[Detection]:
+        """As `all`, for a photo that is known to lie turned."""
+        upright = photo.rotate(90 * quarter_turns, expand=True)
+        return [_turned_back(face, quarter_turns, photo) for face in self.all(upright)]
 
     def nearest(self, photo: Image.Image, point: Tensor) -> list[Detection]:
         """One face or none: that whose centre is nearest to a point (2,)."""
@@ -111,16 +153,28 @@ def _detections(faces: Tensor) -> list[Detection]:
     return [Detection(face[:4], float(face[4])) for face in faces]
 
 
+def _turned_back(face: Detection, quarter_turns: int, photo: Image.Image) -> Detection:
+    """A face that was found once the photo was set upright, in the photo's own pixels."""
+    x, y, width, height = face.rectangle.tolist()
+    for left_to_undo in range(quarter_turns, 0, -1):
+        upright_height = photo.width if left_to_undo % 2 else photo.height
+        x, y, width, height = upright_height - y - height, x, height, width
+    return Detection(torch.tensor([x, y, width, height]), face.confidence, quarter_turns)
+
+
 def _scaled(faces: Tensor, factor: float) -> Tensor:
     return torch.column_stack([faces[:, :4] * factor, faces[:, 4]])
 
 
+def _reduced(photo: Image.Image, factor: float) -> Image.Image:
+    size = max(1, round(photo.width / factor)), max(1, round(photo.height / factor))
+    return photo.resize(size, Image.Resampling.BILINEAR, reducing_gap=2)
+
+
 def _square_copy(photo: Image.Image, side_px: int) -> Image.Image:
     """The photo scaled to that longer side, in the top left of a square."""
-    factor = max(photo.size) / side_px
-    size = max(1, round(photo.width / factor)), max(1, round(photo.height / factor))
     copy = Image.new("RGB", (side_px, side_px), PADDING_RGB)
-    copy.paste(photo.resize(size, Image.Resampling.BILINEAR, reducing_gap=2))
+    copy.paste(_reduced(photo, max(photo.size) / side_px))
     return copy
 
 
@@ -138,9 +192,3 @@ def _distinct(rectangles: Tensor) -> Tensor:
 
 def _by_size(rectangles: Tensor) -> Tensor:
     return rectangles[rectangles[:, 2:4].prod(1).argsort(descending=True, stable=True)]
-
-
-def first_guess(rectangles: Tensor) -> Tensor:
-    """Upright boxes (n, 4) as near to the true ones as detections (n, 4) alone allow."""
-    x, y, width, height = rectangles.T
-    return torch.stack([x + width / 2, y + 0.53 * height, 0.86 * height, torch.zeros_like(x)], 1)

@@ -4,12 +4,15 @@ A box is (centre x, centre y, width, roll): pixels, and radians clockwise on scr
 moves a box in its own axes: (x shift, y shift, log of the scale, roll), shifts in box widths.
 """
 
+import math
+
 import torch
 from torch import Tensor
 
 from alignment.geometry.layouts import EYES, MOUTH
 
 ASPECT = 56 / 46
+QUARTER_TURN = math.pi / 2
 # The true box, in eye-to-mouth units: the distance from the eyes' midpoint to the mouth's centre.
 WIDTH_IN_EYE_MOUTH = 2.3
 CENTRE_BELOW_EYES = 0.4

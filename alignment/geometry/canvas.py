@@ -7,6 +7,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from alignment.geometry.boxes import QUARTER_TURN
 from alignment.geometry.frames import CANVAS
 from alignment.geometry.maps import ramp
 
@@ -16,10 +17,18 @@ PADDING = PADDING_RGB[0] / 255
 _EDGE_PX = (2, 6)
 
 
-def cut_canvas(photo: Image.Image, box: Tensor, shrink: int = 1) -> Image.Image:
-    """The CANVAS around an upright box (4,), resampled without aliasing, and grey beyond the photo's edges."""
-    x, y, width = box[:3].tolist()
-    side_px = CANVAS.width_px // shrink
+def window_around(boxes: Tensor) -> Tensor:
+    """The boxes (n, 4) that canvases are cut around: rolled by whole quarter turns only.
+
+    They are in whole pixels, so that the rounding errors of a batch don't change a canvas.
+    """
+    return torch.column_stack([boxes[:, :3].round(), (boxes[:, 3] / QUARTER_TURN).round() * QUARTER_TURN])
+
+
+def cut_canvas(photo: Image.Image, window: Tensor, shrink: float = 1) -> Image.Image:
+    """The CANVAS around a window (4,), resampled without aliasing, and grey beyond the photo's edges."""
+    x, y, width, roll = window.tolist()
+    side_px = round(CANVAS.width_px / shrink)
     step = width * CANVAS.span / side_px
     # Pillow counts from the first pixel's corner, half a pixel before its centre.
     left, top = (centre + 0.5 - width * CANVAS.span / 2 for centre in (x, y))
@@ -34,14 +43,16 @@ def cut_canvas(photo: Image.Image, box: Tensor, shrink: int = 1) -> Image.Image:
             min(photo.width, left + x1 * step),
             min(photo.height, top + y1 * step),
         )
-        resampling = Image.Resampling.LANCZOS if shrink == 1 else Image.Resampling.HAMMING
+        resampling = Image.Resampling.LANCZOS if shrink <= 1 else Image.Resampling.HAMMING
         canvas.paste(photo.resize((x1 - x0, y1 - y0), resampling, region, reducing_gap=3), (x0, y0))
-    return canvas
+    quarter_turns = round(roll / QUARTER_TURN) % 4
+    return canvas.rotate(90 * quarter_turns) if quarter_turns else canvas
 
 
-def photo_extent(photo: Image.Image, box: Tensor) -> Tensor:
-    """(2, 2): where the photo's first pixel and its last fall in the CANVAS around an upright box (4,)."""
-    return CANVAS.from_source(torch.tensor([[[0.0, 0.0], [photo.width - 1, photo.height - 1]]]), box[None])[0]
+def photo_extent(photo: Image.Image, window: Tensor) -> Tensor:
+    """(2, 2): the top left and the bottom right corner of the photo, in the CANVAS around a window (4,)."""
+    corners = torch.tensor([[[0.0, 0.0], [photo.width - 1, photo.height - 1]]])
+    return CANVAS.from_source(corners, window[None])[0].sort(0).values
 
 
 def within(extents: Tensor, places: Tensor) -> Tensor:
@@ -56,5 +67,5 @@ def to_tensor(picture: Image.Image, device: torch.device | None = None) -> Tenso
 
 
 def to_picture(tensor: Tensor) -> Image.Image:
-    """The inverse of `to_tensor`, for RGB."""
+    """The inverse of `to_tensor`, for RGB and RGBA."""
     return Image.fromarray((tensor.detach().clamp(0, 1) * 255).round().byte().permute(1, 2, 0).cpu().numpy())

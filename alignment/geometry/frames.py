@@ -8,6 +8,9 @@ from torch import Tensor
 from alignment.geometry.boxes import WIDTH_IN_EYE_MOUTH, rotate
 from alignment.geometry.maps import pixel_grid, sample
 
+# A picture of the whole head is this many times as wide as one of the face.
+HEAD_SCALE = 1.4
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -75,6 +78,14 @@ class Frame:
     def with_size(self, height_px: int, width_px: int) -> "Frame":
         """A frame that shows more or less around the same face, at the same scale."""
         return Frame(width_px, height_px, self.span * (width_px / self.width_px))
+
+    def resized(self, width_px: int) -> "Frame":
+        """A frame that shows the same, in more pixels or fewer."""
+        return Frame(width_px, round(self.height_px * width_px / self.width_px), self.span)
+
+    def with_whole_head(self) -> "Frame":
+        """A frame around a portrait's that also holds the hair and the neck."""
+        return self.with_size(*(round(side * HEAD_SCALE) for side in self.size))
 
     def centre_box(self) -> Tensor:
         """The box (1, 4) that this frame was cut around, in the frame's own pixels."""

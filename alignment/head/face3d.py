@@ -51,6 +51,11 @@ class Pose:
         return float(torch.atan2(-depth[0], depth[2]).rad2deg())
 
     @property
+    def pitch(self) -> float:
+        """Degrees, positive when the camera sees the face from below, as when it looks up."""
+        return float((-self.rotation[2, 1]).asin().rad2deg())
+
+    @property
     def upright(self) -> Tensor:
         """(2, 2): its columns are the head's right and down in the picture, of unit length."""
         down = F.normalize(self.rotation[:2, 1], dim=0)

@@ -4,7 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
-from functools import partial
+from functools import cache as once
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +12,13 @@ import numpy as np
 from ftgan.data.folders import read_sources
 from ftgan.data.layouts import Photo, spread
 from ftgan.data.splits import read_splits
-from ftgan.errors import FtganError, UnreadableImageError
+from ftgan.errors import FtganError, NoFaceError, UnreadableImageError
 from ftgan.files.embedding_cache import Arrays, EmbeddingCache
 from ftgan.files.images import load_image
-from ftgan.matching.calibration import Calibration, read_calibration
-from ftgan.matching.embedder import Embedder, recognizer_digest
+from ftgan.matching.calibration import POSES, Calibration, read_calibration
+from ftgan.matching.embedder import Embedder
 from ftgan.matching.fitting import Samples, choose_shares, fit_pairs
-from ftgan.matching.recognizers import load_recognizer
-from ftgan.pipeline.frontalizer import Frontalizer
+from ftgan.matching.template import Template, pack, unpack
 from ftgan.runtime.terminal import progress
 from recognition.fingerprint import fingerprint
 from recognition.interface import metric_of, trained_on
@@ -40,12 +39,12 @@ def calibrate(
     people: Path | None = None,
     cache: Path | None = None,
     device: str | None = None,
+    refine: bool = False,
 ) -> tuple[Calibration, Path]:
     """Calibrate on the train and val people, never the test people, and save the result."""
     if out and out.exists():
         read_calibration(out)  # Only an earlier calibration may be overwritten.
-    frontalizer = Frontalizer(model=model, device=device)
-    embedder = Embedder(load_recognizer(recognizer, frontalizer.locator.device), frontalizer)
+    embedder = Embedder.load(recognizer, model, device, refine)
     by_person = defaultdict(list)
     for photo in _calibration_photos(data, people):
         # A recogniser tells its own training people apart too easily.
@@ -64,11 +63,12 @@ def calibrate(
         raise FtganError(f"No pose is shown by {FEWEST_PEOPLE} people or more, so no threshold can be set.")
     calibration = Calibration(
         recognizer=embedder.recognizer.name,
-        frontalizer=frontalizer.digest,
+        frontalizer=embedder.frontalizer.digest,
         frontalized_share=shares,
         pairs=pairs,
         people=sorted(by_person),
         fingerprint=fingerprint(embedder.recognizer).astype(float).round(5).tolist(),
+        refined=refine,
     )
     out = out or calibration.default_path
     calibration.save(out)
@@ -86,32 +86,37 @@ def _calibration_photos(data: Sequence[Path], people: Path | None) -> list[Photo
 
 
 def embed_samples(embedder: Embedder, photos: Sequence[Photo], cache_file: Path | None) -> Samples:
-    """Photos without a readable face are named and left out."""
-    recognizer, frontalizer = recognizer_digest(embedder.recognizer), embedder.frontalizer
+    """Photos without a face that the matcher would judge are named and left out."""
     rows = []
     with closing(EmbeddingCache(cache_file)) as cache:
         for photo in progress(photos, "Embedding", len(photos)):
-            unseen = not photo.is_among(frontalizer.people)
-            recipe = f"calibrate {recognizer} {frontalizer.digest if unseen else frontalizer.locator.digest}"
+            unseen = not photo.is_among(embedder.frontalizer.people)
             try:
-                found = cache.get(photo.path, recipe, partial(_embed, embedder, photo.path, unseen))
-            except UnreadableImageError as error:
+                template, frontalized = _embed(embedder, photo.path, unseen, cache)
+            except (UnreadableImageError, NoFaceError) as error:
                 log.warning(f"Left out: {error}")
                 continue
-            if not found:
-                log.warning(f"Left out: {photo.path}: no face found")
-                continue
-            embeddings = found["original"], found.get("frontalized", found["original"])
-            rows.append((photo.person, photo.dataset, found["yaw"][0], unseen, *embeddings))
+            rows.append((photo.person, photo.dataset, template.yaw, unseen, template.embedding, frontalized))
     if not rows:
-        raise FtganError("No face was found in any of the photos.")
+        raise FtganError("No usable face was found in any of the photos.")
     person, dataset, yaw, unseen_rows, original, frontalized = map(np.array, zip(*rows, strict=True))
     return Samples(person, dataset, yaw, unseen_rows, original, frontalized, metric_of(embedder.recognizer))
 
 
-def _embed(embedder: Embedder, path: Path, frontalize: bool) -> Arrays:
-    photo = load_image(path)
-    if face := embedder.frontalizer.locator.largest(photo):
-        arrays = {"yaw": np.array([face.pose.yaw]), "original": embedder.original(photo, face)}
-        return arrays | {"frontalized": embedder.frontalized(face)} if frontalize else arrays
-    return {}
+def _embed(embedder: Embedder, path: Path, unseen: bool, cache: EmbeddingCache) -> tuple[Template, np.ndarray]:
+    """The photo's own template, and its frontalized embedding. They are kept apart, so a new generator redoes half."""
+    frontalizer, recognizer = embedder.frontalizer, embedder.digest
+    located = once(lambda: frontalizer.locator.largest(load_image(path)))
+
+    def original() -> Arrays:
+        return pack(embedder.template(face, 0)) if (face := located()) else {}
+
+    def frontalized() -> Arrays:
+        return {"embedding": embedder.frontalized(face)} if (face := located()) else {}
+
+    template = unpack(cache.get(path, f"calibrate {recognizer} {frontalizer.locator.digest}", original))
+    if template is None or template.faults:
+        raise NoFaceError(f"{path}: {', '.join(template.faults) if template else 'no face found'}")
+    if not unseen or template.pose == POSES[0]:
+        return template, template.embedding
+    return template, cache.get(path, f"calibrate {recognizer} {frontalizer.digest}", frontalized)["embedding"]

@@ -8,7 +8,9 @@ import torch
 
 from alignment.detection.aligner import BoxAligner
 from alignment.head.face3d import Face3D
+from alignment.keypoints.masks import MaskNetwork
 from alignment.keypoints.network import KeypointNetwork
+from alignment.quality import QualityNetwork
 from ftgan.errors import FtganError
 from ftgan.matching.recognizers import load_recognizer
 from ftgan.models.downloads import DOWNLOADS
@@ -34,7 +36,7 @@ def inventory(fetch: Sequence[str]) -> Iterator[Item]:
             raise FtganError(f"There is no '{name}' to download. Choose from: {', '.join(DOWNLOADS)}.")
         for file in DOWNLOADS[name]:
             file.fetch()
-    for network in (BoxAligner, KeypointNetwork, Face3D, Generator):
+    for network in (BoxAligner, KeypointNetwork, Face3D, QualityNetwork, MaskNetwork, Generator):
         path = bundled_path(network)
         try:
             yield Item(path.stem, [path], f"bundled, ok, trained on {len(load_model(network).people)} people")

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ftgan.benchmark.speed.frontalize import FrontalizeCommand
-from ftgan.commands.frontalize.run import frontalize_folder
+from ftgan.commands.frontalize.run import Request, frontalize_folder
 from ftgan.commands.frontalize.workers import worker_count
 from ftgan.pipeline.frontalizer import Frontalizer
 
 
 def _faces_written(frontalizer: Frontalizer, photos: Sequence[Path], out: Path) -> int:
-    statuses = frontalize_folder(frontalizer, photos, out).statuses
+    statuses = frontalize_folder(frontalizer, Request(photos, out)).statuses
     return statuses["frontalized"] + statuses["aligned"]
 
 

@@ -14,17 +14,19 @@ class Summary:
     passed_over: int
     other_unread: int = 0
     """Unreadable files that have no row in the results."""
+    videos: int = 0
     statuses: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
 
     @property
     def exit_status(self) -> int:
         unread = self.statuses["unreadable"] + self.statuses["too_large"]
-        return 2 if unread == self.photos else 1 if unread or self.other_unread else 0
+        return 2 if unread == self.photos + self.videos else 1 if unread or self.other_unread else 0
 
     def __str__(self) -> str:
         parts = ", ".join(f"{number} {status.replace('_', ' ')}" for status, number in self.statuses.most_common())
-        lines = [f"{counted(self.photos, 'photo')}: {parts}."]
+        kinds = [counted(number, kind) for number, kind in ((self.photos, "photo"), (self.videos, "video")) if number]
+        lines = [f"{' and '.join(kinds)}: {parts}."]
         if self.passed_over:
             lines.append(f"Passed over: {counted(self.passed_over, 'file')} (not photos, hidden, or earlier outputs).")
         return "\n".join([*lines, *self.notes, f"Results: {self.results}"])

@@ -25,3 +25,8 @@ def content_digest(photo: Image.Image) -> str:
     """The same for the same pixels, whatever becomes of the file's times and tags."""
     grid = min(photo.width, _MOST_SAMPLES_A_SIDE), min(photo.height, _MOST_SAMPLES_A_SIDE)
     return digest(str(photo.size).encode() + photo.resize(grid, Image.Resampling.NEAREST).tobytes())
+
+
+def video_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]

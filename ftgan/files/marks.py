@@ -79,6 +79,8 @@ def save_marked(picture: Image.Image, path: Path, synthesized: bool) -> None:
     suffix = path.suffix.lower() if path.suffix.lower() in SUFFIXES else ".png"
     if suffix not in _SAVE_OPTIONS:
         raise FtganError(f"{path}: ftgan can't mark a {suffix} file as its own. Use {', '.join(_SAVE_OPTIONS)}.")
+    if picture.mode == "RGBA" and _SAVE_OPTIONS[suffix] is _JPEG:
+        raise FtganError(f"{path}: a JPEG can't be transparent. Use .png or .webp.")
     write_whole(path, encode_marked(picture, synthesized, suffix))
 
 

@@ -1,6 +1,7 @@
 """Writing CSV files in which users' names stay text."""
 
 import csv
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePath
@@ -24,13 +25,15 @@ def _cell(value: object) -> object:
 def check_replaceable(path: Path, columns: Sequence[str]) -> None:
     """Refuse a file that is not an earlier table of this kind, as ftgan or a spreadsheet saved it.
 
-    An earlier version's table starts with the same columns, and may lack later ones.
+    An earlier version's table starts with the same columns, and may lack later ones. One that listed more of
+    something repeats a column with a number: `nearest_2`.
     """
     if not path.exists() or not path.stat().st_size:
         return
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        header = file.readline(1000).strip().replace('"', "").replace(";", ",").split(",")
-    if header[:_LEADING_COLUMNS] != list(columns[:_LEADING_COLUMNS]) or not set(header) <= set(columns):
+        header = file.readline(100_000).strip().replace('"', "").replace(";", ",").split(",")
+    known = all(name in columns or re.sub(r"_\d+$", "", name) in columns for name in header)
+    if header[:_LEADING_COLUMNS] != list(columns[:_LEADING_COLUMNS]) or not known:
         raise FtganError(f"{path} exists and holds something else. Move it, or choose another output.")
 
 

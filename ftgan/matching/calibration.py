@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from ftgan.errors import ModelFileError
+from ftgan.errors import FtganError, ModelFileError
 from ftgan.files.writing import replacing
 from ftgan.models.downloads import model_folder
-from recognition.thresholds import Threshold
+from recognition.thresholds import FALSE_ACCEPTS, Threshold
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 POSES = ("frontal", "turned", "three-quarter", "profile")
 # Where each pose gives way to the next, in degrees of estimated yaw. A full profile is estimated at about 77.
 POSE_LIMITS = (15, 35, 58)
@@ -35,7 +35,7 @@ def pair_names(poses: Collection[str]) -> list[str]:
     return [pair_name(a, b) for a, b in combinations_with_replacement(sorted(poses, key=POSES.index), 2)]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PosePair(Threshold):
     people: int
     true_accepts: float | None
@@ -55,6 +55,18 @@ class Calibration:
     """By `pair_name`. A pair that too few people showed is absent."""
     people: list[str]
     fingerprint: list[float] = field(default_factory=list)
+    refined: bool = False
+    """Whether its frontalized faces were."""
+
+    def check_supports(self, false_accepts: float) -> None:
+        """A rate must lie within those at which strangers were counted."""
+        rates = [FALSE_ACCEPTS, *(rate for pair in self.pairs.values() for rate, _ in pair.tail)]
+        if not min(rates) <= false_accepts <= max(rates):
+            supported = f"from {min(rates):g} to {max(rates):g}" if len(set(rates)) > 1 else f"only {FALSE_ACCEPTS}"
+            raise FtganError(
+                f"These thresholds support false accepts of {supported}, not {false_accepts:g}. "
+                "For more, run `ftgan calibrate` on more people."
+            )
 
     def outdated_poses(self, frontalizer: str) -> set[str]:
         """The poses at which it was made with other pictures than the frontalizer of this digest makes."""

@@ -5,26 +5,35 @@ from pathlib import Path
 
 import numpy as np
 
+from ftgan.errors import UncalibratedError
 from ftgan.matching.calibration import POSES, Calibration, pair_names, read_calibration
 from ftgan.matching.deepface import DeepFaceRecognizer
 from ftgan.models.downloads import model_folder
 from ftgan.models.weights import BUNDLED
 from recognition.fingerprint import fingerprint, same_fingerprint
 from recognition.interface import Recognizer
+from recognition.thresholds import FALSE_ACCEPTS
+
+_GALLERY_SIZES = (1, 10, 100, 1000, 100_000)
 
 
-def find_calibration(recognizer: Recognizer, frontalizer: str, file: Path | None = None) -> Calibration | None:
+def find_calibration(
+    recognizer: Recognizer, frontalizer: str, file: Path | None = None, refined: bool = False
+) -> Calibration | None:
     """For these weights and the frontalizer of this digest: the one in `file`, or else the best on this machine."""
     wanted = fingerprint(recognizer)
 
     def for_these_weights(paths: Iterable[Path]) -> list[Calibration]:
-        return [one for one in map(read_calibration, paths) if same_fingerprint(np.array(one.fingerprint), wanted)]
+        found = [one for one in map(read_calibration, paths) if same_fingerprint(np.array(one.fingerprint), wanted)]
+        if file and found and found[0].refined != refined:
+            raise UncalibratedError(f"{file} was made {'without' if refined else 'with'} --refine. Use it that way.")
+        return [one for one in found if one.refined == refined]
 
     if file:
         return next(iter(for_these_weights([file])), None)
     own = for_these_weights(sorted(model_folder().glob("thresholds-*.json"), key=lambda path: -path.stat().st_mtime))
     if isinstance(recognizer, DeepFaceRecognizer):
-        return choose(own, recognizer.calibration, frontalizer)
+        return choose(own, None if refined else recognizer.calibration, frontalizer)
     return choose(own, next(iter(for_these_weights(sorted(BUNDLED.glob("thresholds-*.json")))), None), frontalizer)
 
 
@@ -48,4 +57,5 @@ def _as_strict(one: Calibration, other: Calibration, poses: set[str]) -> bool:
     if any(one.frontalized_share[pose] != other.frontalized_share[pose] for pose in poses):
         return False
     pairs = ((one.pairs[name], other.pairs.get(name)) for name in pair_names(poses) if name in one.pairs)
-    return all(limit and pair.distance <= limit.distance and pair.spread >= limit.spread for pair, limit in pairs)
+    rates = [FALSE_ACCEPTS / size for size in _GALLERY_SIZES]
+    return all(limit and all(pair.at(rate) <= limit.at(rate) for rate in rates) for pair, limit in pairs)

@@ -8,7 +8,7 @@ import numpy as np
 from ftgan.matching.calibration import POSES, PosePair, pair_name, pose_of
 from recognition.metrics import rank_one
 from recognition.search import Metric
-from recognition.thresholds import FEWEST_PEOPLE, Threshold, fit_threshold, observed_limit
+from recognition.thresholds import FEWEST_PEOPLE, Threshold, fit_threshold, measure_tail, observed_limit
 
 # Frontalizing must gain this much rank-1 to be used, and this many standard errors over people. A calibration makes
 # six such comparisons on few people, so less could be chance.
@@ -81,7 +81,9 @@ def fit_pairs(samples: Samples, shares: dict[str, float], loosest: float) -> dic
         genuine = np.concatenate([one.genuine for one in comparisons.values()])
         accepts = round(float((genuine < min(limits)).mean()), 3) if len(genuine) else None
         people = sum(one.people for one in comparisons.values())
-        pairs[pair_name(a, b)] = PosePair(round(min(limits), 4), round(fitted[name].spread, 4), people, accepts)
+        distance, spread = round(min(limits), 4), round(fitted[name].spread, 4)
+        tail = measure_tail([group for one in comparisons.values() for group in one.impostors], distance)
+        pairs[pair_name(a, b)] = PosePair(distance, spread, tail, people=people, true_accepts=accepts)
     return pairs
 
 

@@ -11,17 +11,24 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from platformdirs import user_cache_path
 
 from ftgan.errors import FtganError, UnreadableImageError
 from ftgan.files.embedding_cache import Arrays, EmbeddingCache
+from ftgan.files.images import ImageSource
 from ftgan.matching.calibration import POSES
 from ftgan.matching.gallery_folder import KnownPhoto, known_photos
-from ftgan.matching.matcher import SMALLEST_FACE_PX, Matcher, Template, pack, unpack
+from ftgan.matching.template import Template, pack, unpack
+from ftgan.pipeline.options import Faces, one_of
+from ftgan.pipeline.quality import Fault
 from ftgan.runtime.terminal import progress
 from recognition.search import CHUNK, search
+
+if TYPE_CHECKING:
+    from ftgan.matching.matcher import Matcher
 
 log = logging.getLogger(__name__)
 
@@ -30,21 +37,49 @@ _SAME_FACE_SHARE = 0.5
 _EMBEDDING_TYPE = np.dtype(np.float32)
 
 
+class Candidate(NamedTuple):
+    name: str
+    distance: float
+    """To the nearest of that person's photos."""
+
+
 @dataclass(frozen=True)
 class Identification:
-    nearest: str
-    distance: float
+    status: str
+    """match, no_match, ambiguous, synthesized, too_small, low_quality or unsupported_pose."""
+    candidates: tuple[Candidate, ...]
+    """First the nearest person under their threshold, if there is one, and then the others by distance."""
     threshold: float
-    """0 where no match can be trusted."""
-    match: bool
-    rival: str | None = None
-    """Another name that the nearest face is enrolled under. It is then no match for either."""
+    """The first candidate's. It is 0 where no match can be trusted."""
+    face: Template
+    message: str = ""
+    """Why the face was not judged."""
+
+    @property
+    def match(self) -> bool:
+        return self.status == "match"
+
+    @property
+    def name(self) -> str | None:
+        """None unless it is a match."""
+        return self.nearest if self.match else None
+
+    @property
+    def nearest(self) -> str:
+        return self.candidates[0].name
+
+    @property
+    def distance(self) -> float:
+        return self.candidates[0].distance
+
+    def __bool__(self) -> bool:
+        return self.match
 
 
 class Gallery:
     """A folder for each person, or a file named after each. The largest face of every photo is enrolled."""
 
-    def __init__(self, matcher: Matcher, folder: Path) -> None:
+    def __init__(self, matcher: "Matcher", folder: Path) -> None:
         photos = known_photos(folder)
         self._matcher = matcher
         self._rows = tempfile.TemporaryFile()  # noqa: SIM115
@@ -65,17 +100,27 @@ class Gallery:
             self.close()
             raise FtganError(f"The gallery {folder} holds no usable face.")
 
-    def identify(self, probes: Sequence[Template]) -> list[Identification]:
+    def identify(self, photo: ImageSource, faces: str = "largest", top: int = 1) -> list[Identification]:
+        """Who the largest face is, or each from the largest down, with `top` candidates. Empty if there is none."""
+        return self.search(self._matcher.templates(photo, None if one_of(Faces, faces) == Faces.all else 1), top)
+
+    def search(self, probes: Sequence[Template], top: int = 1) -> list[Identification]:
+        """The same, for faces that are embedded already."""
+        if top < 1:
+            raise FtganError(f"top must be at least 1, not {top}.")
+        if not probes:
+            return []
         limits = np.array([self._matcher.gallery_limits(probe, len(self.names)) for probe in probes])
         embeddings = np.stack([probe.embedding for probe in probes])
         width = embeddings.shape[1]
         found = search(embeddings, limits, self._chunks(width), self._matcher.metric)
         results = []
-        for index, distance, accepted, limit in zip(found.index, found.distance, found.accepted, limits, strict=True):
-            threshold = float(limit[self._poses[index]])
+        for row, (probe, index, accepted) in enumerate(zip(probes, found.index, found.accepted, strict=True)):
+            threshold = float(limits[row, self._poses[index]])
             rival = self._rival(index, width, _SAME_FACE_SHARE * threshold) if accepted else None
-            match = bool(accepted) and rival is None
-            results.append(Identification(self.names[index], float(distance), threshold, match, rival))
+            candidates = self._candidates(probe, Candidate(self.names[index], float(found.distance[row])), top)
+            status = "ambiguous" if rival else "match" if accepted else _why_not(probe, threshold)
+            results.append(Identification(status, candidates, threshold, probe, probe.refusal))
         return results
 
     def close(self) -> None:
@@ -95,8 +140,8 @@ class Gallery:
             self.unread += 1
             log.warning(f"Left out of the gallery: {error}")
             return None
-        if template is None or template.too_small:
-            cause = f"the face is under {SMALLEST_FACE_PX} pixels high" if template else "no face found"
+        if template is None or template.faults:
+            cause = ", ".join(template.faults) if template else "no face found"
             log.warning(f"Left out of the gallery: {path}: {cause}")
             return None
         return template
@@ -105,10 +150,22 @@ class Gallery:
         templates = self._matcher.templates(path)
         return pack(templates[0]) if templates else {}
 
+    def _candidates(self, probe: Template, first: Candidate, top: int) -> tuple[Candidate, ...]:
+        found = {first.name: first}
+        distances = self._distances_from(probe.embedding) if top > 1 else np.empty(0)
+        for index in distances.argsort():
+            if len(found) == top:
+                break
+            found.setdefault(self.names[index], Candidate(self.names[index], float(distances[index])))
+        return tuple(found.values())
+
+    def _distances_from(self, embedding: np.ndarray) -> np.ndarray:
+        chunks = self._chunks(len(embedding))
+        return np.concatenate([self._matcher.metric(embedding[None], rows)[0] for rows, _ in chunks])
+
     def _rival(self, index: int, width: int, within: float) -> str | None:
         """Another name that this face is enrolled under. Comparing every pair up front would not scale."""
-        face = self._read(index, 1, width)
-        distances = np.concatenate([self._matcher.metric(face, rows)[0] for rows, _ in self._chunks(width)])
+        distances = self._distances_from(self._read(index, 1, width)[0])
         twin = next((int(i) for i in np.flatnonzero(distances < within) if self.names[i] != self.names[index]), None)
         if twin is None:
             return None
@@ -132,7 +189,15 @@ class Gallery:
             return np.frombuffer(self._rows.read(count * row_bytes), _EMBEDDING_TYPE).reshape(-1, width)
 
 
-def _warn_of_several_people(matcher: Matcher, faces: dict[KnownPhoto, Template]) -> None:
+def _why_not(probe: Template, threshold: float) -> str:
+    if probe.synthesized:
+        return "synthesized"
+    if probe.faults:
+        return "too_small" if Fault.SMALL in probe.faults else "low_quality"
+    return "no_match" if threshold else "unsupported_pose"
+
+
+def _warn_of_several_people(matcher: "Matcher", faces: dict[KnownPhoto, Template]) -> None:
     """Only the faces under one name tell `family/ann/` and `family/bob/` from `ann/2019/` and `ann/2020/`."""
     frontal_first = sorted(faces, key=lambda photo: abs(faces[photo].yaw))
     # A subfolder is judged by its most frontal face. A loose photo is judged only if frontal, where a miss is rare.

@@ -7,63 +7,23 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
 import torch
-from PIL import Image
 
 from ftgan.errors import NoFaceError, UncalibratedError
-from ftgan.files.embedding_cache import Arrays
 from ftgan.files.images import ImageSource, load_image
 from ftgan.matching.calibration import POSES, PosePair, pair_name, pose_of
 from ftgan.matching.choosing import find_calibration
-from ftgan.matching.embedder import Embedder, recognizer_digest
-from ftgan.matching.recognizers import load_recognizer
-from ftgan.pipeline.frontalizer import Frontalizer
+from ftgan.matching.embedder import Embedder
+from ftgan.matching.gallery import Gallery
+from ftgan.matching.template import Template
 from ftgan.pipeline.locate import Located
 from recognition.interface import Recognizer, metric_of
+from recognition.thresholds import FALSE_ACCEPTS
 
 log = logging.getLogger(__name__)
 
-# Smaller faces look alike to a recogniser, and the thresholds don't hold for them.
-SMALLEST_FACE_PX = 48
-
-
-@dataclass(frozen=True, eq=False)
-class Template:
-    """What is compared of one face."""
-
-    embedding: np.ndarray
-    yaw: float
-    height_px: float
-    synthesized: bool = False
-    """Whether the picture is marked as ftgan's guess. Strangers' guesses look alike."""
-
-    @property
-    def pose(self) -> str:
-        return pose_of(self.yaw)
-
-    @property
-    def too_small(self) -> bool:
-        return self.height_px < SMALLEST_FACE_PX
-
-    @property
-    def refusal(self) -> str:
-        """Why no match with this face can be trusted, or else empty."""
-        if self.synthesized:
-            return "A picture is marked as synthesized by ftgan, so it is no evidence. Use the photo it was made from."
-        if self.too_small:
-            return f"A face is under {SMALLEST_FACE_PX} pixels high, too small to tell people apart."
-        return ""
-
-
-def pack(template: Template) -> Arrays:
-    """For galleries and datasets, which pass over synthesized pictures."""
-    return {"embedding": template.embedding, "face": np.array([template.yaw, template.height_px])}
-
-
-def unpack(arrays: Arrays) -> Template | None:
-    """None for the empty arrays that stand for no face."""
-    return Template(arrays["embedding"], *arrays["face"].tolist()) if arrays else None
+# Strangers look alike before a face is refused. Between these degrees of wear, a threshold falls by this share.
+_WEAR, _TIGHTENING = (0.5, 1.0), 0.12
 
 
 @dataclass(frozen=True)
@@ -93,18 +53,23 @@ class Matcher:
         model: str | os.PathLike[str] | None = None,
         thresholds: str | os.PathLike[str] | None = None,
         device: str | torch.device | None = None,
+        *,
+        refine: bool = False,
+        false_accepts: float = FALSE_ACCEPTS,
     ) -> None:
-        frontalizer = Frontalizer(model=model, device=device)
-        recognizer = os.fspath(recognizer) if isinstance(recognizer, os.PathLike) else recognizer
-        loaded = load_recognizer(recognizer, frontalizer.locator.device) if isinstance(recognizer, str) else recognizer
-        self.embedder, self.metric = Embedder(loaded, frontalizer), metric_of(loaded)
-        name = recognizer if isinstance(recognizer, str) else f"FILE.py:{type(recognizer).__name__}"
-        options = ["--recognizer", name, *(["--model", os.fspath(model)] if model else [])]
+        self.embedder = Embedder.load(recognizer, model, device, refine)
+        loaded, frontalizer = self.embedder.recognizer, self.embedder.frontalizer
+        self.metric, self.false_accepts = metric_of(loaded), false_accepts
+        name = os.fspath(recognizer) if isinstance(recognizer, str | os.PathLike) else None
+        options = ["--recognizer", name or f"FILE.py:{type(recognizer).__name__}"]
+        options += ["--model", os.fspath(model)] if model else []
         remedy = f"To set them from photos of known people, run: ftgan calibrate DATA {shlex.join(options)}"
-        found = find_calibration(loaded, frontalizer.digest, Path(thresholds) if thresholds else None)
+        remedy += " --refine" * refine
+        found = find_calibration(loaded, frontalizer.digest, Path(thresholds) if thresholds else None, refine)
         if found is None:
             problem = f"{thresholds} is for other weights" if thresholds else f"{loaded.name} has no thresholds"
             raise UncalibratedError(f"{problem}. {remedy}")
+        found.check_supports(false_accepts)
         self.calibration = found.holding_for(frontalizer.digest)
         self._outdated = [name for name in found.pairs if name not in self.calibration.pairs]
         if self._outdated:
@@ -112,7 +77,8 @@ class Matcher:
                 "These poses never match, since their thresholds are for another frontalizer's pictures: "
                 f"{', '.join(self._outdated)}. {remedy}"
             )
-        self.digest = f"{recognizer_digest(loaded)} {frontalizer.digest} {found.frontalized_share}"
+        pictures = frontalizer.digest if any(found.frontalized_share.values()) else frontalizer.locator.digest
+        self.digest = f"{self.embedder.digest} {pictures} {found.frontalized_share}"
         """Changes when the templates would."""
 
     def verify(self, a: ImageSource, b: ImageSource) -> Verification:
@@ -122,29 +88,38 @@ class Matcher:
         result = self.compare(first, second)
         return replace(result, message=" ".join(filter(None, (result.message, first_choice, second_choice))))
 
+    def embed(self, photo: ImageSource) -> Template:
+        """The largest face, for `compare`. Raises NoFaceError if there is none."""
+        if templates := self.templates(photo):
+            return templates[0]
+        raise _no_face(_name(photo, "the picture"))
+
+    def gallery(self, folder: str | os.PathLike[str]) -> Gallery:
+        """Enrol a folder of known people: a folder for each, or a file named after each."""
+        return Gallery(self, Path(folder))
+
     def templates(self, photo: ImageSource, most: int | None = 1) -> list[Template]:
         """One for each face, from the largest down, up to `most`."""
-        image = load_image(photo)
-        faces = self.embedder.frontalizer.locator.faces(image, every=most != 1)
-        return [self.template(image, face) for face in islice(faces, most)]
+        faces = self.embedder.frontalizer.locator.faces(load_image(photo), every=most != 1)
+        return list(map(self.template, islice(faces, most)))
 
-    def template(self, photo: Image.Image, face: Located) -> Template:
-        share = self.calibration.frontalized_share[pose_of(face.pose.yaw)]
-        parts = [(1 - share) * self.embedder.original(photo, face)] if share < 1 else []
-        parts += [share * self.embedder.frontalized(face)] if share else []
-        return Template(np.sum(parts, axis=0), face.pose.yaw, float(face.rectangle[3]), face.synthesized)
+    def template(self, face: Located) -> Template:
+        return self.embedder.template(face, self.calibration.frontalized_share[pose_of(face.yaw)])
 
     def _pose_pair(self, a: str, b: str) -> PosePair | None:
         return self.calibration.pairs.get(pair_name(a, b))
 
     def threshold(self, a: Template, b: Template) -> float:
         pair = self._pose_pair(a.pose, b.pose)
-        return pair.distance if pair and not (a.refusal or b.refusal) else 0.0
+        if pair is None or a.refusal or b.refusal:
+            return 0.0
+        return pair.at(self.false_accepts) * _tightening(min(a.wear, b.wear))
 
     def gallery_limits(self, probe: Template, gallery_size: int) -> list[float]:
-        """The probe's threshold against a gallery face of each pose."""
+        """The probe's threshold against a gallery face of each pose, which may be as worn as the probe."""
         pairs = (self._pose_pair(probe.pose, pose) for pose in POSES)
-        return [pair.among(gallery_size) if pair and not probe.refusal else 0.0 for pair in pairs]
+        share = 0 if probe.refusal else _tightening(probe.wear)
+        return [share * pair.at(self.false_accepts / gallery_size) if pair else 0.0 for pair in pairs]
 
     def compare(self, a: Template, b: Template) -> Verification:
         distance, threshold = float(self.metric(a.embedding[None], b.embedding[None])[0, 0]), self.threshold(a, b)
@@ -161,12 +136,22 @@ class Matcher:
 
     def _largest(self, photo: ImageSource, otherwise: str) -> tuple[Template, str]:
         """The largest face and, if there are others, a sentence that says which it is."""
-        name = os.fspath(photo) if isinstance(photo, str | os.PathLike) else otherwise
-        image, locator = load_image(photo), self.embedder.frontalizer.locator
-        (found,) = locator.detect([image], every=True)
-        if not found:
-            raise NoFaceError(f"No face found in {name}.")
-        (face,) = locator.locate([image], found[:1])
-        x, y, width, height = map(round, face.rectangle.tolist())
-        choice = f"Of the {len(found)} faces in {name}, the largest was used: {width}×{height} at x={x}, y={y}."
-        return self.template(image, face), choice if len(found) > 1 else ""
+        name, faces = _name(photo, otherwise), self.embedder.frontalizer.locator.faces(load_image(photo), every=True)
+        if (face := next(faces, None)) is None:
+            raise _no_face(name)
+        (x, y, width, height), count = face.pixel_box, 1 + sum(1 for _ in faces)
+        choice = f"Of the {count} faces in {name}, the largest was used: {width}×{height} at x={x}, y={y}."
+        return self.template(face), choice if count > 1 else ""
+
+
+def _name(photo: ImageSource, otherwise: str) -> str:
+    return os.fspath(photo) if isinstance(photo, str | os.PathLike) else otherwise
+
+
+def _no_face(name: str) -> NoFaceError:
+    return NoFaceError(f"No face found in {name}.")
+
+
+def _tightening(wear: float) -> float:
+    start, end = _WEAR
+    return 1 - _TIGHTENING * max(0, wear - start) / (end - start)

@@ -1,21 +1,16 @@
 """Turning what follows `--recognizer` into a recogniser."""
 
 import runpy
-from importlib.util import find_spec
 from pathlib import Path
 
 import torch
 
-from ftgan.errors import FtganError, ModelFileError
+from ftgan.errors import FtganError
 from ftgan.matching.deepface import DeepFaceRecognizer
 from ftgan.models.downloads import DOWNLOADS
-from ftgan.models.weights import BAD_WEIGHTS, model_name
-from recognition.facenet import FaceNet
+from ftgan.models.recognizers import load_dlib, load_facenet
+from ftgan.models.weights import model_name
 from recognition.interface import Recognizer
-
-
-def dlib_installed() -> bool:
-    return find_spec("dlib") is not None
 
 
 def load_recognizer(name: str, device: torch.device) -> Recognizer:
@@ -25,34 +20,7 @@ def load_recognizer(name: str, device: torch.device) -> Recognizer:
         if path.suffix == ".safetensors" or (path.suffix != ".py" and path.exists()):
             return DeepFaceRecognizer(model_name(path), path, device)
         return _load_own(name)
-    if name != "dlib":
-        return load_facenet(name, device)
-    if not dlib_installed():
-        raise FtganError("Dlib is not installed. Run: pip install dlib-bin")
-    from recognition.dlib_resnet import Dlib
-
-    return Dlib(*_fetch(name))
-
-
-def load_facenet(name: str, device: torch.device) -> FaceNet:
-    (file,) = _fetch(name)
-    try:
-        return FaceNet(name, file, device)
-    except BAD_WEIGHTS:
-        raise _damaged(name, file) from None
-
-
-def _fetch(name: str) -> list[Path]:
-    for download in DOWNLOADS[name]:
-        if not download.intact(download.fetch()):
-            raise _damaged(name, download.path)
-    return [download.path for download in DOWNLOADS[name]]
-
-
-def _damaged(name: str, file: Path) -> ModelFileError:
-    return ModelFileError(
-        f"{file} is damaged, or holds other weights. Delete it and run: ftgan models --download {name}"
-    )
+    return load_dlib() if name == "dlib" else load_facenet(name, device)
 
 
 def _load_own(name: str) -> Recognizer:

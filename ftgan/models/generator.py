@@ -12,7 +12,7 @@ from alignment.geometry.frames import PORTRAIT, Frame
 from alignment.geometry.maps import per_picture
 from ftgan.models.cyclegan import PixelGenerator
 from ftgan.models.guided import GuidedGenerator
-from ftgan.models.outlined import HEAD_SCALE, Layers, OutlinedGenerator, Portrayal
+from ftgan.models.outlined import Layers, OutlinedGenerator, Portrayal
 from ftgan.runtime.settings import Share
 
 # The near cheek of a face that looks left: its top left and bottom right corners, in eye-to-mouth units.
@@ -65,7 +65,7 @@ class Generator(nn.Module):
     @property
     def head_frame(self) -> Frame:
         """The widest that an outlined generator paints."""
-        return self.frame.with_size(*(round(side * HEAD_SCALE) for side in self.frame.size))
+        return self.frame.with_whole_head()
 
     def forward(self, crop: Tensor, warp: Tensor, hidden: Tensor, yaw: Tensor) -> Tensor:
         """From `Views` to a new view (n, 3, h, w), in about 0..1."""

@@ -7,15 +7,13 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from alignment.geometry.filling import fill_softly, shrink_mask
-from alignment.geometry.frames import PORTRAIT, Frame
+from alignment.geometry.frames import HEAD_SCALE, PORTRAIT, Frame
 from alignment.geometry.maps import pixel_grid, ramp, sample
 from alignment.geometry.oval import FACE_OVAL
 from alignment.head.far_side import fill_hidden
 from ftgan.models.guided import FLOW_UNIT, LAYOUT_CELLS, source_shares
 from ftgan.models.trunk import Trunk
 
-# It can paint up to this many times its frame's width, which holds the whole head with its hair and neck.
-HEAD_SCALE = 1.4
 _RIM_CELLS = round(LAYOUT_CELLS * (HEAD_SCALE - 1) / 2)
 # The surroundings are taken from this far outside the head, in eye-to-mouth units, so that no rim of it stays.
 _SURROUNDINGS_MARGIN = 0.1

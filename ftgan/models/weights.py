@@ -21,6 +21,7 @@ from alignment.keypoints.hourglass import Hourglass
 from alignment.keypoints.masks import MaskArchitecture, MaskNetwork
 from alignment.keypoints.network import KeypointArchitecture, KeypointNetwork
 from alignment.keypoints.regressors import Regressor
+from alignment.quality import QualityArchitecture, QualityNetwork
 from ftgan.errors import FtganError, ModelFileError
 from ftgan.files.writing import replacing
 from ftgan.models.generator import Generator, GeneratorArchitecture
@@ -33,6 +34,7 @@ FORMAT_VERSIONS = {
     "keypoints": 1,
     "face3d": 1,
     "masks": 1,
+    "quality": 1,
     "frontalizer": 2,
     "deepface": 1,
     "checkpoint": 1,
@@ -55,6 +57,7 @@ _KINDS: dict[type[nn.Module], tuple[str, Any, Callable[..., Any]]] = {
     KeypointNetwork: ("keypoints", KeypointArchitecture(), build_keypoint_network),
     Face3D: ("face3d", Face3DArchitecture(), Face3D),
     MaskNetwork: ("masks", MaskArchitecture(), MaskNetwork),
+    QualityNetwork: ("quality", QualityArchitecture(), QualityNetwork),
     Generator: ("frontalizer", GeneratorArchitecture(), Generator),
     DeepFace: ("deepface", DeepFaceArchitecture(), DeepFace),
 }

@@ -1,8 +1,10 @@
-"""The first stage, from photos to the geometry of their faces: detector, box aligner, keypoints, 3D fit."""
+"""The first stage, from photos to the geometry of their faces: detector, box aligner, keypoints, quality, 3D fit."""
 
+import math
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -12,30 +14,35 @@ from PIL import Image
 from torch import Tensor
 
 from alignment.detection.aligner import BoxAligner
-from alignment.detection.detector import Detection, Detector, first_guess
-from alignment.geometry.canvas import cut_canvas, photo_extent, to_tensor
+from alignment.detection.detector import Detection, Detector
+from alignment.geometry.boxes import move, true_box
+from alignment.geometry.canvas import cut_canvas, photo_extent, to_tensor, window_around
 from alignment.geometry.frames import CANVAS
 from alignment.head.face3d import Face3D, Pose
 from alignment.head.mesh import Head
+from alignment.quality import Findings, QualityNetwork
 from ftgan.errors import FtganError
 from ftgan.files.images import ImageSource, load_image
 from ftgan.files.marks import is_synthesized
 from ftgan.models.keypoints import load_68_points
 from ftgan.models.weights import load_model
+from ftgan.pipeline.quality import Fault, Quality, assess
+from ftgan.runtime.batches import batches
 from ftgan.runtime.devices import choose_device
 from ftgan.runtime.stopwatch import Stopwatch
 
-_UPRIGHT = torch.tensor([1, 1, 1, 0])
 # Labels belong to a face whose keypoints' centre is within this share of its height from theirs.
 _LABELS_REACH = 0.7
+# A face that is this doubtful may be a real one on its side or head, so the other ways up are tried too.
+_DOUBTFUL_FACE = 0.15
+# One whose keypoints are this doubtful is located again, from these offsets of its detection.
+_DOUBTFUL_FIT, _SECOND_TRIES = 0.05, torch.tensor([[0, -0.2, 0.3, 0], [0, -0.45, 0.55, 0]])
 
 
 @dataclass(frozen=True)
 class Located:
-    rectangle: Tensor
-    """(4,): the detector's x, y, width and height, in the photo."""
-    confidence: float | None
-    """The detector's, from 0 to 1. None if the caller brought the rectangle."""
+    photo: Image.Image
+    detection: Detection
     box: Tensor
     """(1, 4): the aligner's, in the photo."""
     keypoints: Tensor
@@ -44,12 +51,42 @@ class Located:
     """(1, 4): the box in the photo that the canvas was cut around."""
     canvas: Tensor
     """(1, 3, 320, 320), in 0..1."""
-    extent: Tensor
-    """(2, 2): where the photo's corners fall in the canvas. Beyond them it is grey."""
     head: Head
     """In the canvas."""
-    synthesized: bool = False
-    """Whether the photo is itself marked as synthesized."""
+    quality: Quality
+
+    @property
+    def rectangle(self) -> Tensor:
+        """(4,): the detector's x, y, width and height, in the photo."""
+        return self.detection.rectangle
+
+    @property
+    def pixel_box(self) -> tuple[int, int, int, int]:
+        """The same, in whole pixels."""
+        x, y, width, height = map(round, self.rectangle.tolist())
+        return x, y, width, height
+
+    @property
+    def confidence(self) -> float | None:
+        """The detector's, from 0 to 1. None if the caller brought the rectangle."""
+        return self.detection.confidence
+
+    @property
+    def canvas_rectangle(self) -> Tensor:
+        """The same in the canvas, which is upright however the photo lies."""
+        corners = torch.stack([self.rectangle[:2], self.rectangle[:2] + self.rectangle[2:]])
+        low, high = CANVAS.from_source(corners[None], self.window)[0].sort(0).values
+        return torch.cat([low, high - low])
+
+    @property
+    def extent(self) -> Tensor:
+        """(2, 2): where the photo's corners fall in the canvas. Beyond them it is grey."""
+        return photo_extent(self.photo, self.window[0])
+
+    @property
+    def synthesized(self) -> bool:
+        """Whether the photo is itself marked as synthesized."""
+        return is_synthesized(self.photo)
 
     @property
     def pose(self) -> Pose:
@@ -59,6 +96,11 @@ class Located:
     def yaw(self) -> float:
         """Degrees, positive when the face looks to the image's left."""
         return self.head.pose.yaw
+
+    @property
+    def roll(self) -> float:
+        """Degrees clockwise in the photo, from −180 to 180."""
+        return math.remainder(math.degrees(self.pose.box[0, 3] + self.window[0, 3]), 360)
 
 
 class Locator:
@@ -71,24 +113,46 @@ class Locator:
         aligner: Path | None = None,
     ) -> None:
         self.device, self.stopwatch = choose_device(device), Stopwatch()
-        boxes, face3d = load_model(BoxAligner, aligner), load_model(Face3D)
+        boxes, face3d, judge = load_model(BoxAligner, aligner), load_model(Face3D), load_model(QualityNetwork)
         points = load_68_points(os.fspath(keypoints) if keypoints else None)
         self.batch_size = 4 if self.device.type == "cpu" else 32
         """How many faces to work on at once."""
         self.detector = Detector(self.device)
         self.aligner, self.keypoints = boxes.network.to(self.device), points.network.to(self.device)
-        self.face3d = face3d.network
-        self.digest = f"{boxes.digest}-{points.digest}-{face3d.digest}"
-        self.people = boxes.people | points.people | face3d.people
+        self.face3d, self.judge = face3d.network, judge.network.to(self.device)
+        self.digest = f"{boxes.digest}-{points.digest}-{face3d.digest}-{judge.digest}"
+        self.people = boxes.people | points.people | face3d.people | judge.people
 
     def __call__(self, photo: ImageSource, boxes: ArrayLike | None = None) -> list[Located]:
         """Every face, from the largest down; or the one in each of the caller's `boxes`: x, y, width and height."""
         image = load_image(photo)
-        found = self.detect([image], every=True) if boxes is None else [given_detections(boxes, image)]
-        return [face for _, faces in self.batches([image], found) for face in faces]
+        if boxes is None:
+            return list(self.faces(image, every=True))
+        return list(self.locate_all(image, given_detections(boxes, image)))
 
     def largest(self, photo: Image.Image) -> Located | None:
-        return next(self.faces(photo, every=False), None)
+        return self.largest_of_each([photo])[0]
+
+    def largest_of_each(self, photos: Sequence[Image.Image]) -> list[Located | None]:
+        """For up to `batch_size` photos at once."""
+        with self.stopwatch("detect"):
+            found = {number: own[0] for number, own in enumerate(self.detector.largest(photos)) if own}
+        located = dict(zip(found, self.locate([photos[number] for number in found], [*found.values()]), strict=True))
+        return [self._settled(photo, located.get(number)) for number, photo in enumerate(photos)]
+
+    def faces(self, photo: Image.Image, every: bool) -> Iterator[Located]:
+        """The largest face, or `every` one from the largest down."""
+        if not every:
+            return filter(None, [self.largest(photo)])
+        upright = self._upright_faces(photo)
+        first = next(upright, None)
+        largest = self._best_way_up(photo, first)
+        if largest is None or largest is first:
+            return chain(filter(None, [first]), upright)
+        with self.stopwatch("detect"):
+            found = self.detector.all_turned(photo, largest.detection.quarter_turns)
+        others = self.real_faces(photo, found)
+        return chain([next(others, largest)], others)
 
     def nearest(self, photo: Image.Image, point: Tensor) -> Located | None:
         """The face nearest to a point (2,) of the photo."""
@@ -101,22 +165,14 @@ class Locator:
         on_it = face and (face.keypoints.mean(0) - labels.mean(0)).norm() < _LABELS_REACH * face.rectangle[3]
         return face if on_it else None
 
-    def faces(self, photo: Image.Image, every: bool) -> Iterator[Located]:
-        """The largest face, or `every` one from the largest down."""
-        return (face for _, faces in self.batches([photo], self.detect([photo], every)) for face in faces)
+    def locate_all(self, photo: Image.Image, detections: Sequence[Detection]) -> Iterator[Located]:
+        """A batch at a time, so that a crowd takes little memory."""
+        for batch in batches(detections, self.batch_size):
+            yield from self.locate([photo] * len(batch), batch)
 
-    def detect(self, photos: Sequence[Image.Image], every: bool) -> list[list[Detection]]:
-        with self.stopwatch("detect"):
-            return [self.detector.all(photo) for photo in photos] if every else self.detector.largest(photos)
-
-    def batches(
-        self, photos: Sequence[Image.Image], found: Sequence[Sequence[Detection]]
-    ) -> Iterator[tuple[Sequence[int], list[Located]]]:
-        """What was `found` in each photo, located a batch of faces at a time, with the number of each face's photo."""
-        numbered = [(number, detection) for number, own in enumerate(found) for detection in own]
-        for start in range(0, len(numbered), self.batch_size):
-            numbers, detections = zip(*numbered[start : start + self.batch_size], strict=True)
-            yield numbers, self.locate([photos[number] for number in numbers], detections)
+    def real_faces(self, photo: Image.Image, detections: Sequence[Detection]) -> Iterator[Located]:
+        """The same, without what the quality network takes for no face."""
+        return (face for face in self.locate_all(photo, detections) if face.quality.is_face)
 
     def align(self, photos: Sequence[Image.Image], boxes: Tensor) -> Tensor:
         """Correct one box (n, 4) in each photo."""
@@ -129,26 +185,70 @@ class Locator:
         self, photos: Sequence[Image.Image], detections: Sequence[Detection], boxes: Tensor | None = None
     ) -> list[Located]:
         """One detected face of each photo. `boxes` (n, 4) stand in for the aligner's."""
-        if boxes is None:
-            boxes = self.align(photos, first_guess(torch.stack([found.rectangle for found in detections])))
+        if not photos:
+            return []
+        if boxes is not None:
+            return self._from_boxes(photos, detections, boxes)
+        guesses = torch.stack([found.first_guess() for found in detections])
+        faces = self._from_boxes(photos, detections, self.align(photos, guesses))
+        return [face if _misfit(face) < _DOUBTFUL_FIT else self._tried_again(face) for face in faces]
+
+    def _tried_again(self, face: Located) -> Located:
+        """Under a cap or behind glasses, a detection often holds only the lower face. These boxes hold more."""
+        boxes = move(face.detection.first_guess().expand(len(_SECOND_TRIES), 4), _SECOND_TRIES)
+        photos, detections = [face.photo] * len(boxes), [face.detection] * len(boxes)
+        return min(face, *self._from_boxes(photos, detections, self.align(photos, boxes)), key=_misfit)
+
+    def _from_boxes(
+        self, photos: Sequence[Image.Image], detections: Sequence[Detection], boxes: Tensor
+    ) -> list[Located]:
         with self.stopwatch("keypoints"):
             canvases, windows = self.cut(photos, boxes)
-            points = self.keypoints.locate(canvases, CANVAS.box_from_source(boxes, windows).to(self.device)).cpu()
+            points = self.keypoints.locate(canvases, CANVAS.box_from_source(boxes, windows).to(self.device))
+        with self.stopwatch("quality"):
+            findings, points = self.judge.judge(canvases, true_box(points)).tolist(), points.cpu()
         with self.stopwatch("3D fit"):
             heads = [Head.fit(self.face3d, one) for one in points]
-        extents = list(map(photo_extent, photos, windows))
-        parts = boxes.split(1), CANVAS.to_source(points, windows), windows.split(1), canvases.split(1), extents, heads
-        return [
-            Located(found.rectangle, found.confidence, *own)
-            for found, *own in zip(detections, *parts, map(is_synthesized, photos), strict=True)
-        ]
+        faces, keypoints = [], CANVAS.to_source(points, windows)
+        for i, (photo, found, head) in enumerate(zip(photos, detections, heads, strict=True)):
+            canvas = canvases[i : i + 1]
+            quality = assess(Findings(*findings[i]), canvas, head.keypoints, head.pose, found.height_px)
+            faces.append(
+                Located(photo, found, boxes[i : i + 1], keypoints[i], windows[i : i + 1], canvas, head, quality)
+            )
+        return faces
 
     def cut(self, photos: Sequence[Image.Image], boxes: Tensor, shrink: int = 1) -> tuple[Tensor, Tensor]:
-        """Canvases on the device, and the upright boxes that they were cut around."""
-        # In whole pixels, so that the rounding errors of a batch don't change a canvas.
-        windows = (boxes * _UPRIGHT).round()
+        """Canvases on the device, and the windows that they were cut around."""
+        windows = window_around(boxes)
         canvases = [to_tensor(cut_canvas(*face, shrink), self.device) for face in zip(photos, windows, strict=True)]
         return torch.stack(canvases), windows
+
+    def _settled(self, photo: Image.Image, largest: Located | None) -> Located | None:
+        """The largest detection, if it is surely an upright face. Only another photo pays for a further search."""
+        if largest and not largest.quality.is_face:
+            largest = next(self._upright_faces(photo), None)
+        return self._best_way_up(photo, largest)
+
+    def _upright_faces(self, photo: Image.Image) -> Iterator[Located]:
+        with self.stopwatch("detect"):
+            return self.real_faces(photo, self.detector.all(photo))
+
+    def _best_way_up(self, photo: Image.Image, upright: Located | None) -> Located | None:
+        def doubt(face: Located) -> float:
+            return face.quality.severities[Fault.NO_FACE]
+
+        if upright and doubt(upright) < _DOUBTFUL_FACE:
+            return upright
+        with self.stopwatch("detect"):
+            found = self.detector.largest_turned(photo)
+        # Three more tries are three more chances of a mistake, so a turned face must leave no doubt.
+        sure = [face for face in self.locate_all(photo, found) if doubt(face) < _DOUBTFUL_FACE]
+        return min(sure, key=doubt, default=upright)
+
+
+def _misfit(face: Located) -> float:
+    return face.quality.severities[Fault.MISPLACED] + face.quality.severities[Fault.NO_FACE]
 
 
 def given_detections(boxes: ArrayLike, photo: Image.Image) -> list[Detection]:

@@ -1,5 +1,6 @@
 """The third stage: FT-GAN's generator turns each warp into a picture."""
 
+import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,11 +8,13 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from alignment.geometry.frames import Frame
 from alignment.geometry.maps import per_picture
 from ftgan.errors import FtganError
 from ftgan.models.generator import Generator, Views
+from ftgan.models.outlined import Portrayal
 from ftgan.models.weights import load_model
-from ftgan.pipeline.warp import Warped, share_at
+from ftgan.pipeline.warp import Warped, share_at, warp
 from ftgan.runtime.devices import choose_device, half_precision
 
 # Without an outline, a guided generator's picture fades in over the warp.
@@ -24,6 +27,8 @@ class Painted:
     """(n, 3, h, w), in 0..1."""
     synthesized: Tensor
     """(n,): False for a face that is only aligned."""
+    alphas: Tensor | None = None
+    """(n, 1, h, w): 1 on the person, in the synthesized pictures of a generator that gives an outline."""
 
 
 class Painter:
@@ -33,19 +38,20 @@ class Painter:
         loaded = load_model(Generator, Path(model) if model else None)
         self.device = choose_device(device)
         self.generator, self.digest, self.people = loaded.network.to(self.device), loaded.digest, loaded.people
-        self.frame = self.generator.frame
-        """What its warps must be in."""
+        self.frame, self.outlined = self.generator.frame, self.generator.architecture.outlined
+        """It paints in its `frame`. If `outlined`, it can show the whole head too, and at any size."""
 
     @torch.no_grad()
     def __call__(self, warped: Warped) -> Painted:
+        if self.outlined:
+            return self._portray(warped)
         if warped.frame != self.frame:
             raise FtganError("The warps are in another frame than the generator's. Call warp(faces, painter.frame).")
-        architecture = self.generator.architecture
-        # An outlined generator paints from where aligning ends, as does one that reads the crop alone.
-        fades_in = architecture.guided and not architecture.outlined
+        # A generator that reads the crop alone paints from where aligning ends.
+        fades_in = self.generator.architecture.guided
         shares = share_at(warped.yaws, PAINT_DEGREES) if fades_in else per_picture(warped.turned.float())
         views = self.inputs(warped)
-        pictures = warped.pictures() if fades_in else views.crop.clone()
+        pictures = warped.pictures(eased=True) if fades_in else views.crop.clone()
         if len(some := shares.flatten().nonzero()[:, 0]):
             with half_precision(self.device):
                 made = self.generator(*(view[some] for view in views))
@@ -53,4 +59,25 @@ class Painter:
         return Painted(pictures.clamp(0, 1), warped.turned)
 
     def inputs(self, warped: Warped) -> Views:
-        return warped.full_views() if self.generator.architecture.outlined else warped.eased_views()
+        return warped.full_views() if self.outlined else warped.eased_views()
+
+    def _portray(self, warped: Warped) -> Painted:
+        """The generator decides in its own frame, and its layers are applied to the warps in theirs."""
+        frame, own = warped.frame, self._own_frame(warped.frame)
+        views = warped.full_views()
+        pictures, alphas = views.crop.clone(), torch.ones_like(views.hidden)
+        if len(some := warped.turned.nonzero()[:, 0]):
+            views = Views(*(view[some] for view in views))
+            read = views if frame == own else warp([warped.faces[i] for i in some.tolist()], own).full_views()
+            with half_precision(self.device):
+                portrayal = self.generator.portray(read)
+            if frame != own:
+                portrayal = Portrayal.of(portrayal.layers, frame, views.crop, views.warp)
+            pictures[some], alphas[some] = portrayal.in_surroundings(frame, views.crop), portrayal.alpha()
+        return Painted(pictures.clamp(0, 1), warped.turned, alphas)
+
+    def _own_frame(self, frame: Frame) -> Frame:
+        for own in (self.frame, self.generator.head_frame):
+            if math.isclose(own.span, frame.span) and own.resized(frame.width_px).size == frame.size:
+                return own
+        raise FtganError("The warps are in another frame than the generator's. Use painter.frame.resized(side_px).")

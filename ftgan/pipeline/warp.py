@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from alignment.geometry.canvas import within
+from alignment.geometry.canvas import cut_canvas, to_tensor, within
 from alignment.geometry.filling import fill_softly
-from alignment.geometry.frames import PORTRAIT, Frame
+from alignment.geometry.frames import CANVAS, PORTRAIT, Frame
 from alignment.geometry.maps import per_picture, ramp, sample
 from alignment.head.far_side import MIRROR_DEGREES, Turn, fill_hidden, hidden_side
 from ftgan.errors import FtganError
@@ -17,9 +17,8 @@ from ftgan.pipeline.locate import Located
 
 # Below this yaw a face is only aligned: repainting it could only lose detail.
 NEAR_FRONTAL_DEGREES = 15
-# From there the face is turned, and then its hidden side is filled. Each comes in over a range, so that nothing jumps.
-TURN_DEGREES = (NEAR_FRONTAL_DEGREES, 22)
-FILL_DEGREES = (18, 21)
+# A generator without an outline takes its warps eased in: turned over the first range, and filled over the second.
+_TURN_DEGREES, _FILL_DEGREES = (NEAR_FRONTAL_DEGREES, 22), (18, 21)
 # An outlined generator mends a far side itself, so for it that counts as hidden much later.
 _TRULY_HIDDEN_DEGREES = (28, 52)
 
@@ -28,8 +27,10 @@ _TRULY_HIDDEN_DEGREES = (28, 52)
 class Warped:
     """A batch of faces, and the sampling grids (n, h, w, 2) that level them and that turn them to the front."""
 
+    faces: Sequence[Located]
     frame: Frame
     canvases: Tensor
+    """As fine as the frame needs. The grids and the extents are in CANVAS's pixels all the same."""
     extents: Tensor
     yaws: Tensor
     fronts: Tensor
@@ -42,15 +43,15 @@ class Warped:
         """(n,): False for a face that is only aligned."""
         return self.yaws.abs() >= NEAR_FRONTAL_DEGREES
 
-    def pictures(self) -> Tensor:
+    def pictures(self, eased: bool = False) -> Tensor:
         """(n, 3, h, w), in 0..1: the photos' own pixels, moved and mirrored."""
-        turn, hidden = self._eased()
+        turn, hidden = self._turn(eased)
         warps = _filled(self.canvases, self.extents, turn.sampling_grids)
         return fill_hidden(warps, hidden, turn).clamp(0, 1)
 
     def eased_views(self) -> Views:
         """What a generator without an outline reads. Near the front, the warp is still the crop."""
-        turn, hidden = self._eased()
+        turn, hidden = self._turn(eased=True)
         return Views(
             _read(self.canvases, self.level_grids), _read(self.canvases, turn.sampling_grids), hidden, self.yaws
         )
@@ -60,16 +61,19 @@ class Warped:
         crops, warps = (_read(self.canvases, grids) for grids in (self.level_grids, self.frontal_grids))
         return outlined_views(self.frame, crops, warps, self.yaws, self.extents, self.level_grids, self.frontal_grids)
 
-    def _eased(self) -> tuple[Turn, Tensor]:
-        grids = torch.lerp(self.level_grids, self.frontal_grids, share_at(self.yaws, TURN_DEGREES))
+    def _turn(self, eased: bool) -> tuple[Turn, Tensor]:
+        turned = filled = per_picture(self.turned.float())
+        if eased:
+            turned, filled = share_at(self.yaws, _TURN_DEGREES), share_at(self.yaws, _FILL_DEGREES)
+        grids = torch.lerp(self.level_grids, self.frontal_grids, turned)
         # Turned all the way, a real far cheek looks swollen, so the whole far half counts as hidden by then.
         far_half = hidden_side(self.frame, grids, self.yaws.sign() * MIRROR_DEGREES[1])
-        return Turn(self.frame, grids, self.fronts, self.yaws), share_at(self.yaws, FILL_DEGREES) * far_half
+        return Turn(self.frame, grids, self.fronts, self.yaws), filled * far_half
 
 
 def align(faces: Sequence[Located], frame: Frame = PORTRAIT) -> Tensor:
     """Pictures (n, 3, h, w) of the faces as they are, centred and levelled."""
-    return _filled(*_canvases(faces), _level_grids(faces, frame))
+    return _filled(*_canvases(faces, frame), _level_grids(faces, frame))
 
 
 def warp(faces: Sequence[Located], frame: Frame = PORTRAIT) -> Warped:
@@ -78,7 +82,7 @@ def warp(faces: Sequence[Located], frame: Frame = PORTRAIT) -> Warped:
     yaws, fronts = torch.tensor([face.yaw for face in faces]), torch.stack([face.head.front for face in faces])
     frontal_grids = torch.stack([face.head.mesh().to_front(frame) for face in faces])
     yaws, fronts, frontal_grids = (values.to(faces[0].canvas.device) for values in (yaws, fronts, frontal_grids))
-    return Warped(frame, *_canvases(faces), yaws, fronts, _level_grids(faces, frame), frontal_grids)
+    return Warped(faces, frame, *_canvases(faces, frame), yaws, fronts, _level_grids(faces, frame), frontal_grids)
 
 
 def outlined_views(
@@ -105,13 +109,18 @@ def _level_grids(faces: Sequence[Located], frame: Frame) -> Tensor:
     return frame.grid(torch.cat([face.pose.box for face in faces]).to(faces[0].canvas.device))
 
 
-def _canvases(faces: Sequence[Located]) -> tuple[Tensor, Tensor]:
+def _canvases(faces: Sequence[Located], frame: Frame) -> tuple[Tensor, Tensor]:
+    """A frame that is finer than CANVAS gets canvases cut anew from the photos."""
     canvases = torch.cat([face.canvas for face in faces])
+    if frame.unit_px > CANVAS.unit_px:
+        fine = (cut_canvas(face.photo, face.window[0], PORTRAIT.unit_px / frame.unit_px) for face in faces)
+        canvases = torch.stack([to_tensor(canvas, canvases.device) for canvas in fine])
     return canvases, torch.stack([face.extent for face in faces]).to(canvases.device)
 
 
 def _read(canvases: Tensor, sampling_grids: Tensor) -> Tensor:
-    return sample(canvases, sampling_grids, "bicubic").clamp(0, 1)
+    fineness = canvases.shape[3] / CANVAS.width_px
+    return sample(canvases, sampling_grids * fineness + (fineness - 1) / 2, "bicubic").clamp(0, 1)
 
 
 def _filled(canvases: Tensor, extents: Tensor, sampling_grids: Tensor) -> Tensor:

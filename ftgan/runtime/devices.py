@@ -23,6 +23,11 @@ def half_precision(device: torch.device) -> torch.autocast:
     return torch.autocast("cuda", torch.float16, enabled=device.type == "cuda")
 
 
+def fast_precision(device: torch.device) -> torch.autocast:
+    """bf16 on a CPU that has instructions for it, and no change elsewhere."""
+    return torch.autocast("cpu", torch.bfloat16, enabled=device.type == "cpu" and torch.cpu._is_avx512_bf16_supported())
+
+
 def hardware(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)

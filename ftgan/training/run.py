@@ -15,6 +15,7 @@ from torch import nn
 from alignment.detection.aligner import BoxAligner
 from alignment.keypoints.masks import MaskNetwork
 from alignment.keypoints.network import KeypointNetwork
+from alignment.quality import QualityNetwork
 from ftgan.data.layouts import CREDITS, Photo
 from ftgan.errors import FtganError
 from ftgan.files.writing import sole_writer
@@ -34,6 +35,7 @@ from ftgan.training.faces.selection import select_photos
 from ftgan.training.frontalizer import settings as frontalizer_settings
 from ftgan.training.frontalizer import task as frontalizer
 from ftgan.training.job import Job, choose_sources, prepare, read_68_points
+from ftgan.training.quality import task as quality
 from recognition.deepface import DeepFace
 
 log = logging.getLogger(__name__)
@@ -42,6 +44,7 @@ _PRESETS: dict[str, Mapping[str, Settings | face3d.Face3DSettings]] = {
     "aligner": aligner.PRESETS,
     "keypoints": keypoints.PRESETS,
     "masks": masks.PRESETS,
+    "quality": quality.PRESETS,
     "face3d": face3d.PRESETS,
     "frontalizer": frontalizer_settings.PRESETS,
     "deepface": deepface.PRESETS,
@@ -50,6 +53,7 @@ _TASKS: dict[str, tuple[type[nn.Module], Callable[[Any, Data, Any], Task]]] = {
     "aligner": (BoxAligner, aligner.AlignerTask),
     "keypoints": (KeypointNetwork, keypoints.KeypointTask),
     "masks": (MaskNetwork, masks.MaskTask),
+    "quality": (QualityNetwork, quality.QualityTask),
     "frontalizer": (Generator, frontalizer.FrontalizerTask),
     "deepface": (DeepFace, deepface.DeepFaceTask),
 }

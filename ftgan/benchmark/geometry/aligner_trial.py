@@ -10,7 +10,6 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from alignment.detection.detector import Detection, first_guess
 from alignment.geometry import layouts
 from alignment.geometry.boxes import corner_error, true_box
 from alignment.geometry.canvas import PADDING_RGB
@@ -61,8 +60,8 @@ class AlignerTrial:
         face = locator.labelled(image, points)
         if face is None:
             return None
-        guess = first_guess(face.rectangle[None])
-        (unaligned,) = locator.locate([image], [Detection(face.rectangle)], guess)
+        guess = face.detection.first_guess()[None]
+        (unaligned,) = locator.locate([image], [face.detection], guess)
         boxes = {"detector": guess}
         for name, one in self._locators.items():
             boxes[name] = face.box if one is locator else one.align([image], guess)

@@ -11,7 +11,8 @@ from ftgan.benchmark.recognition.methods import Method, Probe
 from ftgan.errors import UnreadableImageError
 from ftgan.files.embedding_cache import Arrays, EmbeddingCache
 from ftgan.matching.embedder import recognizer_digest
-from ftgan.matching.matcher import Matcher, pack, unpack
+from ftgan.matching.matcher import Matcher
+from ftgan.matching.template import pack, unpack
 from recognition.interface import Recognizer, fitted_on, metric_of, stock_embedding
 
 log = logging.getLogger(__name__)
@@ -71,7 +72,7 @@ class MatcherContestant(Contestant):
 
     def embed(self, probe: Probe, cache: EmbeddingCache, in_gallery: bool) -> Arrays:
         def compute() -> Arrays:
-            return pack(self._matcher.template(probe.image, probe.face)) if probe.face else {}
+            return pack(self._matcher.template(probe.face)) if probe.face else {}
 
         return cache.get(probe.path, self._matcher.digest + probe.condition, compute)
 

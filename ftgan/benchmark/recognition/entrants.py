@@ -11,7 +11,8 @@ from ftgan.benchmark.recognition.methods import Frontalized, Method, OtherTool
 from ftgan.data.layouts import Photo
 from ftgan.errors import FtganError, UncalibratedError
 from ftgan.matching.matcher import Matcher
-from ftgan.matching.recognizers import dlib_installed, load_recognizer
+from ftgan.matching.recognizers import load_recognizer
+from ftgan.models.recognizers import dlib_installed
 from ftgan.models.weights import model_name
 from ftgan.pipeline.frontalizer import Frontalizer
 from ftgan.pipeline.locate import Locator

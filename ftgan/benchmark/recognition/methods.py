@@ -17,7 +17,8 @@ from ftgan.errors import FtganError
 from ftgan.files.images import load_image
 from ftgan.files.sources import identity, walk
 from ftgan.files.writing import stamp
-from ftgan.pipeline.frontalizer import Face, Frontalizer
+from ftgan.pipeline.face import Face
+from ftgan.pipeline.frontalizer import Frontalizer
 from ftgan.pipeline.locate import Located, Locator
 
 log = logging.getLogger(__name__)
@@ -61,7 +62,7 @@ class Probe:
         if self.face is None:
             return None
         if frontalizer.digest not in self._rendered:
-            self._rendered[frontalizer.digest] = frontalizer.render(self.face)
+            self._rendered[frontalizer.digest] = frontalizer.render([self.face])[0]
         return self._rendered[frontalizer.digest].image
 
 

@@ -31,7 +31,7 @@ from recognition.facenet import MARGIN_PX
 log = logging.getLogger(__name__)
 
 COLUMNS = ("variant", "stage", "ms_per_photo", "photos", "faces", "hardware")
-STAGES = ("read", "detect", "align", "keypoints", "3D fit", "warp", "generate", "write")
+STAGES = ("read", "detect", "align", "keypoints", "quality", "3D fit", "warp", "generate", "write")
 _PAPER = GeneratorArchitecture(channels=64, guided=False)
 _TIMED_BATCHES = 3
 

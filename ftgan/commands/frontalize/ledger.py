@@ -45,13 +45,13 @@ class Ledger:
                 return json.loads(rows)
         return None
 
-    def store(self, entry: Entry, content: str, face: int, picture: bytes) -> Stored:
+    def store(self, entry: Entry, content: str, face: int, picture: bytes, suffix: str) -> Stored:
         """Write a face's picture over its own untouched one, or else under a free name. `content` is the photo's."""
         key, new = self._key(entry.path), digest(picture)
         # Another process may want the same name.
         with self._db.transaction():
-            name = self._untouched(entry.path, content, face) or next(
-                name for name in picture_names(entry, face, self._is_file) if self._is_free(name, key, new)
+            name = self._untouched(entry.path, content, face, suffix) or next(
+                name for name in picture_names(entry, face, suffix, self._is_file) if self._is_free(name, key, new)
             )
             self._record(Stored(name, new), key, content, face)
         old = file_digest(self.out / name)
@@ -90,12 +90,15 @@ class Ledger:
         values = bytes(picture.name), picture.digest, key, content, face
         self._db.run("REPLACE INTO pictures VALUES (?, ?, ?, ?, ?)", *values)
 
-    def _untouched(self, photo: Path, content: str, face: int) -> Path | None:
-        """The picture of this face of this same photo, if OUT has it as ftgan wrote it."""
+    def _untouched(self, photo: Path, content: str, face: int, suffix: str) -> Path | None:
+        """The picture of this face of this same photo, if OUT has it as ftgan wrote it.
+
+        A person's folder counts as the same while it holds all the photos that it had.
+        """
         query = "SELECT name, digest, content FROM pictures WHERE photo = ? AND face = ?"
         for name, written, recorded in self._db.run(query, self._key(photo), face):
-            same_photo = recorded == content or ledger_format.fits_stamp(photo, recorded)
-            if same_photo and file_digest(self.out / os.fsdecode(name)) == written:
+            same_photo = set(recorded.split()) <= set(content.split()) or ledger_format.fits_stamp(photo, recorded)
+            if same_photo and name.endswith(suffix.encode()) and file_digest(self.out / os.fsdecode(name)) == written:
                 return Path(os.fsdecode(name))
         return None
 

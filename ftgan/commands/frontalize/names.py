@@ -8,7 +8,6 @@ from pathlib import Path
 
 from ftgan.files.sources import Entry
 
-SUFFIX = ".png"
 _SHEET = "sheet"
 # Leaves room for the endings within a file system's 255 bytes.
 _MOST_BYTES = 230
@@ -16,25 +15,26 @@ _MOST_BYTES = 230
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
 
-def picture_names(entry: Entry, face: int, is_file: Callable[[Path], bool]) -> Iterator[Path]:
+def picture_names(entry: Entry, face: int, suffix: str, is_file: Callable[[Path], bool]) -> Iterator[Path]:
     """`a.png`, `a.jpg.png`, `a.jpg-2.png`, …, in the photo's place. `is_file` says where no folder can be made."""
     folder = Path()
     for part in map(_legible, entry.relative.parent.parts):
         folder = next(folder / name for name in _numbered(part) if not is_file(folder / name))
-    ending = f"_face{face}{SUFFIX}" if face else SUFFIX
-    for stem in _stems(entry.relative):
+    ending = f"_face{face}{suffix}" if face else suffix
+    for stem in _stems(entry):
         # A folder beside the photo will want its own name in OUT.
         if not (entry.path.parent / f"{stem}{ending}").is_dir():
             yield folder / f"{stem}{ending}"
 
 
 def sheet_names() -> Iterator[Path]:
-    return (Path(f"{stem}{SUFFIX}") for stem in _numbered(_SHEET))
+    return (Path(f"{stem}.png") for stem in _numbered(_SHEET))
 
 
-def _stems(relative: Path) -> Iterator[str]:
+def _stems(entry: Entry) -> Iterator[str]:
+    relative = entry.relative
     left_to_sheets = len(relative.parts) == 1 and relative.stem.lower().startswith(_SHEET)
-    if not left_to_sheets:
+    if not left_to_sheets and not entry.path.is_dir():
         yield _legible(relative.stem)
     yield from _numbered(_legible(relative.name))
 

@@ -1,64 +1,98 @@
 """Frontalizing every photo under some paths, resumably."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
-from ftgan.commands.frontalize.ledger import LEDGER, Ledger, Rows
-from ftgan.commands.frontalize.names import SUFFIX
+from ftgan.commands.cells import BOX_COLUMNS
+from ftgan.commands.frontalize.inputs import VIDEO_EXTRA, Inputs, Source
+from ftgan.commands.frontalize.jobs import Job
+from ftgan.commands.frontalize.ledger import Ledger, Rows
 from ftgan.commands.frontalize.sheet import Sheets
 from ftgan.commands.frontalize.team import Team
-from ftgan.commands.frontalize.workers import Job, work_through, worker_count
+from ftgan.commands.frontalize.workers import work_through, worker_count
 from ftgan.commands.summary import Summary
-from ftgan.files.marks import encode_marked, is_marked
-from ftgan.files.sources import Entry, count_photos, walk
+from ftgan.errors import FtganError
+from ftgan.files.digests import digest
+from ftgan.files.marks import encode_marked
 from ftgan.files.spreadsheets import writing_table
 from ftgan.files.writing import sole_writer, stamp
 from ftgan.pipeline.frontalizer import Frontalizer
+from ftgan.pipeline.options import Background, Faces, Format
 from ftgan.runtime.terminal import counted, progress
 
 log = logging.getLogger(__name__)
 
-COLUMNS = ("source", "face", "status", "output", "x", "y", "width", "height", "yaw", "message")
+COLUMNS = (
+    *("source", "face", "status", "output", *BOX_COLUMNS, "yaw", "message"),
+    *("pitch", "roll", "quality", "warning", "time_s"),
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the command line says, besides the frontalizer's options."""
+
+    sources: Sequence[Path]
+    out: Path
+    sheet: bool = False
+    combine: bool = False
+    format: Format = Format.png
+
+    def inputs(self) -> Inputs:
+        return Inputs(self.sources, self.out, self.combine)
+
+    def check(self, faces: str, background: str) -> None:
+        if self.format == Format.jpg and background == Background.transparent:
+            raise FtganError("A JPEG can't be transparent. Choose --format png or webp, or --background plain.")
+        if self.combine and faces == Faces.all:
+            raise FtganError("--combine takes the largest face of each photo, so it doesn't go with --faces all.")
 
 
 @dataclass(frozen=True)
 class Tally:
-    photos: int = 0
+    sources: int = 0
     """How many were done, and not kept from an earlier run."""
     replaced: int = 0
     """How many pictures gave way to different ones."""
 
 
-def frontalize_folder(
-    frontalizer: Frontalizer, sources: Sequence[Path], out: Path, sheet: bool = False, team: Team | None = None
-) -> Summary:
+def frontalize_folder(frontalizer: Frontalizer, request: Request, team: Team | None = None) -> Summary:
     """In a team, this is the first process's part, and `help_frontalize` the others'."""
-    summary = Summary(out / "results.csv", *count_photos(_inputs(sources, out), sources))
+    out, counts = request.out, request.inputs().count()
+    summary = Summary(out / "results.csv", counts.photos, counts.passed_over, videos=counts.videos)
     with sole_writer(out), writing_table(summary.results, COLUMNS) as write, closing(Ledger(out)) as ledger:
-        if sheet:
+        if request.sheet:
             ledger.remove_earlier_sheets()
         had_sheets = bool(ledger.sheets())
-        # Once each process has done its share, this one finds every photo in the ledger.
-        done_by_team = help_frontalize(frontalizer, sources, out, team) if team and team.size > 1 else Tally()
-        found_done = 0
-        sheets, photos = Sheets(ledger), (entry for entry in _inputs(sources, out) if entry.is_photo)
-        for job, rows in _done(frontalizer, photos, summary.photos, ledger, sheet):
+        # Once each process has done its share, this one finds every source in the ledger.
+        done_by_team = help_frontalize(frontalizer, request, team) if team and team.size > 1 else Tally()
+        found_done, warnings, sheets = 0, Counter[str](), Sheets(ledger)
+        for job, rows in _done(frontalizer, request, request.inputs(), counts.sources, ledger):
             found_done += bool(job.kept)
-            if job.error:
-                log.warning(str(job.error))
-            for before, row in zip(job.befores, rows, strict=False):
-                sheets.add(before, job.entry.path.name, row)
+            for error in job.errors:
+                log.warning(str(error))
+            pictured = [row for row in rows if "output" in row]
+            for before, row in zip(job.befores, pictured, strict=False):
+                sheets.add(before, job.source.entry.path.name, row)
+            warnings.update(row["warning"] for row in pictured if row["warning"])
             for row in rows:
                 summary.statuses[row["status"]] += 1
-                write({**row, "source": job.entry.path, "output": Path(row["output"]) if "output" in row else ""})
+                write(_as_written(row, job.source))
         sheets.finish()
-        if (kept := found_done - done_by_team.photos) > 0:
-            summary.notes.append(f"Kept from an earlier run: {counted(kept, 'photo')}.")
+        if counts.unread_videos:
+            summary.notes.append(f"Among them: {counted(counts.unread_videos, 'video')}. {VIDEO_EXTRA}")
+        if warnings:
+            summary.notes.append(_doubtful(warnings))
+        if (kept := found_done - done_by_team.sources) > 0:
+            summary.notes.append(
+                f"Kept from an earlier run: {counted(kept, 'folder' if request.combine else 'photo')}."
+            )
         if replaced := ledger.replaced + done_by_team.replaced:
             summary.notes.append(f"Replaced: {counted(replaced, 'picture')} from an earlier run.")
         if had_sheets and not ledger.sheets():
@@ -68,60 +102,58 @@ def frontalize_folder(
     return summary
 
 
-def help_frontalize(frontalizer: Frontalizer, sources: Sequence[Path], out: Path, team: Team) -> Tally:
+def help_frontalize(frontalizer: Frontalizer, request: Request, team: Team) -> Tally:
     """Do this process's share once the first holds OUT. Returns what the whole team did."""
 
-    def share() -> Iterator[Entry]:
-        return (entry for entry in _inputs(sources, out) if entry.is_photo and team.takes(entry))
+    def share() -> Iterator[Source]:
+        return (source for source in request.inputs() if team.takes(source.entry))
 
     team.barrier()
-    with closing(Ledger(out)) as ledger:
-        jobs = _done(frontalizer, share(), sum(1 for _ in share()), ledger, False)
-        done = sum(not (job.kept or job.error) for job, _ in jobs)
+    with closing(Ledger(request.out)) as ledger:
+        jobs = _done(frontalizer, replace(request, sheet=False), share(), sum(1 for _ in share()), ledger)
+        done = sum(not (job.kept or job.errors) for job, _ in jobs)
         return Tally(team.total(done), team.total(ledger.replaced))
 
 
 def _done(
-    frontalizer: Frontalizer, photos: Iterable[Entry], count: int, ledger: Ledger, sheet: bool
+    frontalizer: Frontalizer, request: Request, sources: Iterable[Source], count: int, ledger: Ledger
 ) -> Iterator[tuple[Job, Rows]]:
-    """Each photo's rows, once its pictures are written."""
-    recipe = f"{version('ftgan')} {frontalizer.digest} {frontalizer.faces}"
-    stamped = ((entry, f"{recipe} {stamp(entry.path)}") for entry in photos)
-    jobs = (Job(entry, own, ledger.finished(entry.path, own)) for entry, own in stamped)
-    for job in progress(work_through(frontalizer, jobs, worker_count(frontalizer, count), sheet), "Photos", count):
-        if job.error:
-            rows: Rows = [{"status": job.error.status, "message": job.error.cause}]
-        else:
-            with frontalizer.locator.stopwatch("write"):
-                rows = job.kept or _write(job, ledger)
+    """Each source's rows, once its pictures are written."""
+    recipe = f"{version('ftgan')} {frontalizer.digest} {frontalizer.faces} {frontalizer.min_quality} {request.format}"
+    stamped = ((source, f"{recipe} {_stamp(source)}") for source in sources)
+    jobs = (Job(source, own, ledger.finished(source.entry.path, own)) for source, own in stamped)
+    workers = worker_count(frontalizer, count)
+    for job in progress(work_through(frontalizer, jobs, workers, request.sheet), "Photos", count):
+        with frontalizer.locator.stopwatch("write"):
+            rows = job.kept or _write(job, ledger, f".{request.format}")
         yield job, rows
 
 
-def _write(job: Job, ledger: Ledger) -> Rows:
-    rows: Rows = []
-    pictures = []
-    for number, face in enumerate(job.faces):
-        stored = ledger.store(job.entry, job.content, number, encode_marked(face.image, face.synthesized, SUFFIX))
-        pictures.append(stored)
-        status = "frontalized" if face.synthesized else "aligned"
-        box = dict(zip(("x", "y", "width", "height"), face.box, strict=True))
-        yaw = round(face.yaw, 1) + 0  # The sum turns -0.0 into 0.0.
-        rows.append({"face": number, "status": status, "output": str(stored.name), **box, "yaw": yaw})
-    rows = rows or [{"status": "no_face", "message": "no face was found"}]
-    ledger.finish(job.entry.path, job.recipe, rows, pictures)
+def _stamp(source: Source) -> str:
+    return digest(ascii([(path.name, stamp(path)) for path in source.files]).encode())
+
+
+def _write(job: Job, ledger: Ledger, suffix: str) -> Rows:
+    entry, pictures = job.source.entry, []
+    for row, face in job.made:
+        if face:
+            encoded = encode_marked(face.image, face.synthesized, suffix)
+            pictures.append(ledger.store(entry, job.content, row["face"], encoded, suffix))
+            row["output"] = str(pictures[-1].name)
+    rows = [row for row, _ in job.made]
+    # What couldn't be read is tried again next time.
+    if not job.errors:
+        ledger.finish(entry.path, job.recipe, rows, pictures)
     return rows
 
 
-def _inputs(sources: Sequence[Path], out: Path) -> Iterator[Entry]:
-    """The walk, less ftgan's own pictures in OUT or in an earlier output folder below a source."""
-    out = out.resolve()
-    roots = {parent for source in sources for parent in (source.resolve(), *source.resolve().parents)}
+def _as_written(row: dict[str, Any], source: Source) -> dict[str, object]:
+    path = source.files[row["file"]] if "file" in row else source.entry.path
+    cells = {name: value for name, value in row.items() if name in COLUMNS}
+    return cells | {"source": path, "output": Path(row["output"]) if "output" in row else ""}
 
-    @cache
-    def holds_outputs(folder: Path) -> bool:
-        places = folder.resolve(), *folder.resolve().parents
-        return any(place == out or (place not in roots and (place / LEDGER).exists()) for place in places)
 
-    for entry in walk(sources):
-        ours = holds_outputs(entry.path.parent) and is_marked(entry.path)
-        yield replace(entry, is_photo=False) if ours else entry
+def _doubtful(warnings: Counter[str]) -> str:
+    kinds = Counter(kind for warning in warnings.elements() for kind in warning.split("; "))
+    listed = ", ".join(f"{number} {kind}" for kind, number in kinds.most_common())
+    return f"Doubtful: {counted(warnings.total(), 'picture')} ({listed}). See the warning column."

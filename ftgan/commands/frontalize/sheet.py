@@ -1,5 +1,6 @@
 """Before-and-after contact sheets, a page at a time."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,13 @@ from ftgan.commands.frontalize.ledger import Ledger
 from ftgan.files.marks import encode_marked
 
 COLUMNS, ROWS = 4, 10
-_SIDE, _GAP, _CAPTION = PORTRAIT.width_px, 12, 20
+_SIDE, _GAP, _CAPTION = PORTRAIT.width_px, 12, 32
+_DOUBT_RGB = (200, 30, 30)
 
 
-def before_picture(photo: Image.Image, box: tuple[int, int, int, int]) -> Image.Image:
+def before_picture(photo: Image.Image, box: Sequence[int]) -> Image.Image:
     x, y, width, height = box
-    return cut_canvas(photo, torch.tensor([x + width / 2, y + height / 2, 0.6 * height]), CANVAS.width_px // _SIDE)
+    return cut_canvas(photo, torch.tensor([x + width / 2, y + height / 2, 0.6 * height, 0]), CANVAS.width_px // _SIDE)
 
 
 class Sheets:
@@ -31,10 +33,14 @@ class Sheets:
         pair = Image.new("RGB", (2 * _SIDE, _SIDE + _CAPTION), "white")
         pair.paste(before)
         with Image.open(self._ledger.out / row["output"]) as after:
-            pair.paste(after, (_SIDE, 0))
+            shown = after.convert("RGBA").resize((_SIDE, _SIDE), Image.Resampling.LANCZOS)
+        pair.paste(shown, (_SIDE, 0), shown)
         # Pillow's own font has little beyond ASCII.
         caption = f"{row['status']}, yaw {row['yaw']:.0f}: {name}".encode("ascii", "replace").decode()
         ImageDraw.Draw(pair).text((2, _SIDE + 3), caption, fill="black", font_size=12)
+        if row["warning"]:
+            ImageDraw.Draw(pair).text((2, _SIDE + 17), row["warning"], fill=_DOUBT_RGB, font_size=12)
+            ImageDraw.Draw(pair).rectangle((_SIDE, 0, 2 * _SIDE - 1, _SIDE - 1), outline=_DOUBT_RGB, width=3)
         self._pairs.append(pair)
         if len(self._pairs) == COLUMNS * ROWS:
             self._write_page()

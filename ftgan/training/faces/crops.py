@@ -14,7 +14,7 @@ from torch import Tensor
 
 from alignment.geometry import layouts
 from alignment.geometry.boxes import true_box
-from alignment.geometry.canvas import cut_canvas, photo_extent, within
+from alignment.geometry.canvas import cut_canvas, photo_extent, window_around, within
 from alignment.geometry.frames import CANVAS
 from alignment.geometry.maps import pixel_grid
 from ftgan.data.layouts import Photo
@@ -137,7 +137,7 @@ def _points(cell: bytes) -> Tensor:
 def _cut(photo: Photo, image: Image.Image, labeller: Labeller) -> tuple[bytes, bytes, bytes, bytes]:
     """The points, the canvas, its backdrop and the photo's extent, as they are stored."""
     found = labeller(photo, image)
-    window = true_box(found.placement[None]) * torch.tensor([1, 1, 1, 0])
+    window = window_around(true_box(found.placement[None]))
     canvas = cut_canvas(image, window[0])
     points = found.placement if len(found.labels) == layouts.COUNT else torch.cat(found)
     points = CANVAS.from_source(points[None], window)[0]

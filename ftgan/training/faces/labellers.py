@@ -45,7 +45,7 @@ class Cut(NamedTuple):
     photo: Photo
     image: Image.Image
     window: Tensor
-    """(4,): the upright box in the image that the canvas was cut around."""
+    """(4,): the box in the image that the canvas was cut around."""
     canvas: Image.Image
     keypoints: Tensor
     """(68, 2), in the canvas."""

@@ -16,9 +16,9 @@ from alignment.keypoints.network import KeypointNetwork
 from alignment.keypoints.resnet import ResNetTrunk
 from ftgan.data.layouts import Photo, spread
 from ftgan.errors import FtganError
-from ftgan.matching.recognizers import load_facenet
 from ftgan.models.generator import Generator
 from ftgan.models.imagenet import load_imagenet
+from ftgan.models.recognizers import load_facenet
 from ftgan.models.weights import channels_last, load_model
 from ftgan.runtime.terminal import counted
 from ftgan.training.engine.sampling import MixedSampler

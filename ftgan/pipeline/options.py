@@ -1,0 +1,45 @@
+"""What a frontalizer can be asked for. The command line reads this, so it imports nothing heavy."""
+
+from enum import StrEnum
+from typing import TypeVar
+
+from ftgan.errors import FtganError
+
+SMALLEST_SIZE_PX, LARGEST_SIZE_PX = 64, 1024
+
+
+class Method(StrEnum):
+    gan = "gan"
+    warp = "warp"
+    align = "align"
+
+
+class Faces(StrEnum):
+    largest = "largest"
+    all = "all"
+
+
+class Framing(StrEnum):
+    face = "face"
+    head = "head"
+
+
+class Background(StrEnum):
+    photo = "photo"
+    plain = "plain"
+    transparent = "transparent"
+
+
+class Format(StrEnum):
+    png = "png"
+    jpg = "jpg"
+    webp = "webp"
+
+
+Choice = TypeVar("Choice", bound=StrEnum)
+
+
+def one_of(choices: type[Choice], value: object) -> Choice:
+    if value not in list(choices):
+        raise FtganError(f"{choices.__name__.lower()} must be one of {', '.join(choices)}, not '{value}'.")
+    return choices(str(value))
