@@ -9,6 +9,7 @@ from contextlib import closing
 from dataclasses import asdict
 from enum import StrEnum
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -57,7 +58,7 @@ LabelledArgument = Annotated[
     Path, Argument(help="Photos with landmarks68.csv, .pts or .asf files; or a CSV of points.")
 ]
 RecognizersOption = Annotated[list[str] | None, Option(help="Repeatable. Default: facenet, and dlib if installed.")]
-MethodsOption = Annotated[list[str] | None, Option(help=f"Repeatable: {', '.join(METHODS)}. Default: all.")]
+MethodsOption = Annotated[list[str] | None, Option(help=f"Repeatable: {', '.join(METHODS)}. Default: all but refined.")]
 RefineOption = Annotated[bool, Option("--refine", help="Adjust each picture until FaceNet sees the photo's person.")]
 FalseAcceptsOption = Annotated[float, Option(metavar="RATE", help="The share of strangers that may match.")]
 FrontalizersOption = Annotated[list[Path] | None, Option(help="Repeatable: a trained frontalizer to add.")]
@@ -222,9 +223,23 @@ def export(
     print(f"The generator is {out}")
 
 
+@app.command()
+def serve(
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free one.")] = 7860,
+    model: ModelOption = None,
+    device: DeviceOption = None,
+) -> None:
+    """Try it in a browser, or over HTTP. Only this computer can connect."""
+    if not find_spec("gradio"):
+        raise FtganError("The page needs ftgan's extra 'web'. Run: pip install gradio")
+    from ftgan.commands.web.server import serve
+
+    serve(port, model, device)
+
+
 @benchmark.command()
 def recognition(
-    data: Annotated[Path, Argument(help="HPID, Multi-PIE, the London Set, CFP, or a CSV of image, person and yaw.")],
+    data: Annotated[Path, Argument(help="A dataset, a CSV of image, person and yaw, or people's folders.")],
     out: ReportOption,
     recognizer: RecognizersOption = None,
     method: MethodsOption = None,
@@ -336,7 +351,7 @@ def train(
     checkpoint_every: Annotated[int, Option(min=1, help="Steps between checkpoints.")] = 100,
     people: PeopleOption = None,
     protocol: Annotated[str | None, Option(help="Train on what paper-hpid, paper-multipie or setting2 does.")] = None,
-    init: Annotated[Path | None, Option(help="A model to start from.")] = None,
+    init: Annotated[Path | None, Option(help="A model to start from, or bundled.")] = None,
     workers: WorkersOption = None,
 ) -> None:
     """Train one of the pipeline's models."""
@@ -344,7 +359,7 @@ def train(
     from ftgan.training.run import choose_settings, train
 
     job = Job(kind, data or [], run, people, protocol, init, checkpoint_every, workers, preset, portraits, head)
-    train(job, choose_settings(kind, preset, config, steps, run))
+    train(job, choose_settings(kind, preset, config, steps, run, fine_tuning=bool(init)))
 
 
 def main() -> None:

@@ -108,7 +108,7 @@ class DeepFace(nn.Module):
         distances = torch.cat([self.differences(part[:, None], columns) @ self.weights for part in parts])
         # χ² is a square. Its root ranks faces alike, and is spread as evenly as thresholds assume.
         distances = distances.sqrt() if self.architecture.comparison == "chi2" else distances
-        return distances.nan_to_num(torch.inf).double().cpu().numpy()
+        return distances.nan_to_num(torch.inf).cpu().double().numpy()
 
 
 class Classifier(nn.Sequential):

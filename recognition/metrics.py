@@ -6,6 +6,7 @@ A missed face has infinite distances, so it fails every test. Weights let a pers
 from collections.abc import Callable
 
 import numpy as np
+from scipy import stats
 
 
 def share(flags: np.ndarray, weights: np.ndarray) -> float:
@@ -55,3 +56,23 @@ def interval(statistic: Callable[[np.ndarray], float], people: int, draws: int =
     values = values[~np.isnan(values)]
     low, high = np.quantile(values, [0.025, 0.975]) if len(values) else (np.nan, np.nan)
     return float(low), float(high)
+
+
+def wilson_interval(rate: float, trials: float) -> tuple[float, float]:
+    """A 95% interval that has a width even where every trial, or none, succeeded."""
+    z = stats.norm.ppf(0.975)
+    middle, reach = rate + z**2 / (2 * trials), z * np.sqrt(rate * (1 - rate) / trials + z**2 / (4 * trials**2))
+    low, high = (float(np.clip(end / (1 + z**2 / trials), 0, 1)) for end in (middle - reach, middle + reach))
+    return min(low, rate), max(high, rate)
+
+
+def paired_interval(gains: np.ndarray) -> tuple[float, float]:
+    """A 95% t-interval for the mean of each person's gain in a rate, from −1 to 1.
+
+    Half a person who gains all and half a one who loses all are added, as by Agresti and Min, so that people who
+    happen to agree don't make it a point.
+    """
+    values, weights = np.append(gains, [1, -1]), np.append(np.ones(len(gains)), [0.5, 0.5])
+    mean = np.average(values, weights=weights)
+    reach = stats.t.ppf(0.975, len(gains)) * np.sqrt(np.average((values - mean) ** 2, weights=weights) / len(gains))
+    return float(max(-1, min(mean - reach, gains.mean()))), float(min(1, max(mean + reach, gains.mean())))

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from alignment.geometry.boxes import invert, move, shrink_boxes
 from alignment.geometry.frames import Frame
+from alignment.geometry.maps import constant
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Misalignment:
     def limits(self) -> Tensor:
         """The same as an offset, (4,)."""
         shift = self.shift_widths
-        return torch.tensor([shift, shift, -math.log(1 - self.scale), math.radians(self.roll_degrees)])
+        return constant([shift, shift, -math.log(1 - self.scale), math.radians(self.roll_degrees)])
 
 
 PAPER_COARSE = Misalignment(6 / 46, 0.1, 30)

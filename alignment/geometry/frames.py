@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from alignment.geometry.boxes import WIDTH_IN_EYE_MOUTH, rotate
-from alignment.geometry.maps import pixel_grid, sample
+from alignment.geometry.maps import constant, pixel_grid, sample
 
 # A picture of the whole head is this many times as wide as one of the face.
 HEAD_SCALE = 1.4
@@ -73,7 +73,7 @@ class Frame:
 
     def corners(self) -> Tensor:
         """(2, 2): its first pixel and its last."""
-        return torch.tensor([[0.0, 0.0], [self.width_px - 1, self.height_px - 1]])
+        return constant([[0.0, 0.0], [self.width_px - 1, self.height_px - 1]])
 
     def with_size(self, height_px: int, width_px: int) -> "Frame":
         """A frame that shows more or less around the same face, at the same scale."""
@@ -89,10 +89,10 @@ class Frame:
 
     def centre_box(self) -> Tensor:
         """The box (1, 4) that this frame was cut around, in the frame's own pixels."""
-        return torch.tensor([[(self.width_px - 1) / 2, (self.height_px - 1) / 2, self.width_px / self.span, 0.0]])
+        return constant([[(self.width_px - 1) / 2, (self.height_px - 1) / 2, self.width_px / self.span, 0.0]])
 
     def _centre(self, like: Tensor) -> Tensor:
-        return like.new_tensor([self.width_px - 1, self.height_px - 1]) / 2
+        return constant([self.width_px - 1, self.height_px - 1], like.device) / 2
 
     def _step(self, boxes: Tensor) -> Tensor:
         return boxes[:, None, 2:3] * (self.span / self.width_px)

@@ -1,8 +1,16 @@
 """Maps over a picture's pixels: their coordinates, reading a picture at them, and soft steps."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+
+def constant(values: Any, device: torch.device | None = None) -> Tensor:
+    """A few numbers as floats on a device, or else on torch's default one. `torch.tensor` would wait for a GPU."""
+    numbers = torch.as_tensor(values, dtype=torch.float32, device="cpu")
+    return numbers.to(device or torch.get_default_device(), non_blocking=True)
 
 
 def pixel_grid(width_px: int, height_px: int, device: torch.device | None = None) -> Tensor:
@@ -13,7 +21,7 @@ def pixel_grid(width_px: int, height_px: int, device: torch.device | None = None
 
 def sample(pictures: Tensor, points: Tensor, mode: str = "bilinear") -> Tensor:
     """Read pictures (n, c, H, W) at points (n, h, w, 2), giving (n, c, h, w). The border extends outward."""
-    size = points.new_tensor([pictures.shape[3], pictures.shape[2]])
+    size = constant([pictures.shape[3], pictures.shape[2]], points.device)
     return F.grid_sample(pictures, (2 * points + 1) / size - 1, mode, padding_mode="border", align_corners=False)
 
 

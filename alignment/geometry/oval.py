@@ -7,6 +7,7 @@ from torch import Tensor
 
 from alignment.geometry.frames import Frame
 from alignment.geometry.layouts import JAW
+from alignment.geometry.maps import constant
 
 # How far from the jaw's ends towards the chin the oval's centre lies.
 _CENTRE_DOWN_THE_JAW = 0.15
@@ -23,12 +24,12 @@ class Oval:
     def through_jaw(fronts: Tensor) -> "Oval":
         """Each face's own, through the jaw's ends and the chin of frontal keypoints (n, 68, 2)."""
         low, high = fronts[:, JAW].amin(1), fronts[:, JAW].amax(1)
-        centre = torch.lerp(low, high, fronts.new_tensor([0.5, _CENTRE_DOWN_THE_JAW]))
+        centre = torch.lerp(low, high, constant([0.5, _CENTRE_DOWN_THE_JAW], fronts.device))
         return Oval(centre, high - centre)
 
     def radius(self, frame: Frame, device: torch.device) -> Tensor:
         """(n, 1, h, w): 0 at the centre, and 1 on the outline."""
-        centre, radii = (values.to(device)[:, None, None] for values in (self.centre, self.radii))
+        centre, radii = (values.to(device, non_blocking=True)[:, None, None] for values in (self.centre, self.radii))
         return ((frame.unit_grid(device) - centre) / radii).square().sum(-1).sqrt()[:, None]
 
 

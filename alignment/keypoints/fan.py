@@ -1,9 +1,12 @@
 """FAN (Bulat and Tzimiropoulos, 2017) as a keypoint network. Importing this needs face-alignment."""
 
+import torch
+import torch.nn.functional as F
 from face_alignment.models import FAN
 from torch import Tensor
 
 from alignment.geometry.frames import Frame
+from alignment.geometry.maps import constant
 from alignment.keypoints.hourglass import soft_argmax
 from alignment.keypoints.network import KeypointNetwork
 
@@ -11,10 +14,13 @@ _SHARPNESS = 20
 
 
 class _Raised(Frame):
-    """A frame whose centre lies a little above its box's."""
+    """As FAN's makers cut it: centred a little above the box, and black beyond the picture."""
+
+    def crop(self, pictures: Tensor, boxes: Tensor, mode: str = "bilinear") -> Tensor:
+        return super().crop(F.pad(pictures, [1] * 4), torch.cat([boxes[:, :2] + 1, boxes[:, 2:]], 1), mode)
 
     def _centre(self, like: Tensor) -> Tensor:
-        return super()._centre(like) + like.new_tensor([0, 0.15 * self.width_px / self.span])
+        return super()._centre(like) + constant([0, 0.15 * self.width_px / self.span], like.device)
 
 
 class Fan(KeypointNetwork):

@@ -5,6 +5,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torchvision.models import resnet18
 
+from alignment.geometry.maps import constant
+
 
 class ResNetTrunk(nn.Module):
     """ResNet-18's stem and first `depth` layers, under torchvision's parameter names."""
@@ -23,8 +25,8 @@ class ResNetTrunk(nn.Module):
 
     def forward(self, pictures: Tensor) -> list[Tensor]:
         """The stem's features, at half size, then each layer's."""
-        mean = pictures.new_tensor([0.485, 0.456, 0.406]).view(3, 1, 1)
-        deviation = pictures.new_tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
+        mean = constant([0.485, 0.456, 0.406], pictures.device).view(3, 1, 1)
+        deviation = constant([0.229, 0.224, 0.225], pictures.device).view(3, 1, 1)
         normalised = ((pictures - mean) / deviation).contiguous(memory_format=torch.channels_last)
         features = [self.bn1(self.conv1(normalised)).relu()]
         maps = F.max_pool2d(features[0], 3, 2, 1)

@@ -24,9 +24,17 @@ CREDITS = {
     "london": "Face Research Lab London Set: L. DeBruine, B. Jones (2017), CC BY 4.0, "
     "doi:10.6084/m9.figshare.5047666.v5.",
     "multipie": "CMU Multi-PIE.",
+    # Portraits are known by how their files' names begin.
+    "portraits/sfhq_": "SFHQ-T2I: D. Beniaguev (2024), MIT licence.",
+    "portraits/faker_": "faker-js/assets-person-portrait, CC0.",
+    "portraits/congress_": "Portraits of the US Congress: US Government Printing Office, public domain.",
+    "portraits/canada_": "Young Adult White Faces with Manipulated Versions: L. DeBruine, B. Jones (2017), CC BY, "
+    "doi:10.6084/m9.figshare.4220517.v1.",
 }
 LISTED = "list"
 """The dataset of photos from people's folders, or from a CSV list without a `dataset` column."""
+# An estimated yaw is a few degrees off, so a front gets more room than in a labelled dataset.
+FRONT_DEGREES = 10
 
 
 @dataclass(frozen=True, slots=True)

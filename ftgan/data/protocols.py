@@ -26,9 +26,11 @@ _PAPER_LEAST_YAW = 30
 _SETTING2_TRAINING = 200
 _EVEN_LIGHT = "07"
 # A list with more distinct yaws than this is grouped in steps of 15°.
-_MOST_YAWS = 13
+_MOST_YAWS, YAW_STEP = 13, 15
 PROFILE = "profile"
 """Stands for the yaw of CFP's profiles, which is anything from about 45° to 90°."""
+UNKNOWN = "unknown"
+"""For a photo without a yaw in which no face was found. It is still probed, and fails."""
 YawGroup = float | str
 
 
@@ -41,13 +43,15 @@ class Trial:
     """How often each probe was drawn."""
 
     def by_yaw(self) -> dict[YawGroup, np.ndarray]:
-        """The probes' indices at each size of yaw, left and right together, and then those of CFP's profiles."""
+        """The probes' indices at each size of yaw, left and right together, and then those of no known yaw."""
         yaws = np.abs([photo.yaw for photo in self.probes])
         unknown = np.isnan(yaws)
         if len(set(yaws[~unknown])) > _MOST_YAWS:
-            yaws = (yaws / 15).round() * 15
+            yaws = (yaws / YAW_STEP).round() * YAW_STEP
         masks: dict[YawGroup, np.ndarray] = {float(yaw): yaws == yaw for yaw in np.unique(yaws[~unknown])}
-        return {group: np.flatnonzero(mask) for group, mask in (masks | {PROFILE: unknown}).items() if mask.any()}
+        of_cfp = np.array([photo.dataset == CFP for photo in self.probes])
+        masks |= {PROFILE: unknown & of_cfp, UNKNOWN: unknown & ~of_cfp}
+        return {group: np.flatnonzero(mask) for group, mask in masks.items() if mask.any()}
 
 
 def group_title(group: YawGroup | None) -> str:

@@ -23,7 +23,7 @@ from recognition.thresholds import FALSE_ACCEPTS
 log = logging.getLogger(__name__)
 
 # Strangers look alike before a face is refused. Between these degrees of wear, a threshold falls by this share.
-_WEAR, _TIGHTENING = (0.5, 1.0), 0.12
+_WEAR, _TIGHTENING = (0.35, 1.0), 0.16
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,11 @@ class Residual(nn.Module):
         return maps + self.layers(maps)
 
 
+def _instance_norm(channels: int) -> nn.Module:
+    """On a CPU, torch's InstanceNorm2d gives a wrong gradient for a single channels-last sample."""
+    return nn.GroupNorm(channels, channels, affine=False)
+
+
 def _start_small(network: nn.Module) -> None:
     """CycleGAN's starting weights."""
     for layer in network.modules():
@@ -26,12 +31,12 @@ class PixelGenerator(nn.Sequential):
     def __init__(self, channels: int, blocks: int) -> None:
         def conv(in_channels: int, out_channels: int, kernel: int = 3, stride: int = 1) -> list[nn.Module]:
             padding = nn.ReflectionPad2d(kernel // 2)
-            return [padding, nn.Conv2d(in_channels, out_channels, kernel, stride), nn.InstanceNorm2d(out_channels)]
+            return [padding, nn.Conv2d(in_channels, out_channels, kernel, stride), _instance_norm(out_channels)]
 
         def up(in_channels: int) -> list[nn.Module]:
             return [
                 nn.ConvTranspose2d(in_channels, in_channels // 2, 3, 2, 1, 1),
-                nn.InstanceNorm2d(in_channels // 2),
+                _instance_norm(in_channels // 2),
                 nn.ReLU(),
             ]
 
@@ -61,7 +66,7 @@ class PatchDiscriminator(nn.Module):
         for in_channels, stride in ((channels, 2), (2 * channels, 2), (4 * channels, 1)):
             layers += [
                 nn.Conv2d(in_channels, 2 * in_channels, 4, stride, 1),
-                nn.InstanceNorm2d(2 * in_channels),
+                _instance_norm(2 * in_channels),
                 nn.LeakyReLU(0.2),
             ]
         self.layers = nn.Sequential(*layers, nn.Conv2d(8 * channels, 1, 4, 1, 1))

@@ -9,7 +9,7 @@ from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
 from alignment.geometry.frames import PORTRAIT, Frame
-from alignment.geometry.maps import per_picture
+from alignment.geometry.maps import constant, per_picture
 from ftgan.models.cyclegan import PixelGenerator
 from ftgan.models.guided import GuidedGenerator
 from ftgan.models.outlined import Layers, OutlinedGenerator, Portrayal
@@ -116,4 +116,4 @@ def _skin_tone(frame: Frame, warp: Tensor) -> Tensor:
         for corner in _CHEEK
     )
     cheek = warp[..., max(0, top) : bottom, left:right].mean((2, 3), keepdim=True)
-    return (cheek + 0.03) / warp.new_tensor(_STANDARD_SKIN_RGB).view(3, 1, 1)
+    return (cheek + 0.03) / constant(_STANDARD_SKIN_RGB, warp.device).view(3, 1, 1)

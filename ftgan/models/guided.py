@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from alignment.geometry.frames import Frame
-from alignment.geometry.maps import per_picture, pixel_grid, ramp, sample
+from alignment.geometry.maps import constant, per_picture, pixel_grid, ramp, sample
 from alignment.geometry.oval import FACE_OVAL
 from alignment.head.far_side import fill_hidden
 from ftgan.models.trunk import Trunk
@@ -19,7 +19,7 @@ _EDGE_ON_DEGREES, _EDGE_ON_BAND, _EDGE_ON_LOSS = (45, 75), 3 / 11, 0.8
 
 def source_shares(logits: Tensor) -> Tensor:
     """(n, 3, h, w): how much of each pixel is the warp's, the crop's and paint. It starts by trusting the warp."""
-    return (2 * logits + logits.new_tensor([2, 0, 0]).view(3, 1, 1)).softmax(1)
+    return (2 * logits + constant([2, 0, 0], logits.device).view(3, 1, 1)).softmax(1)
 
 
 class GuidedGenerator(Trunk):

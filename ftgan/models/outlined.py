@@ -8,7 +8,7 @@ from torch import Tensor
 
 from alignment.geometry.filling import fill_softly, shrink_mask
 from alignment.geometry.frames import HEAD_SCALE, PORTRAIT, Frame
-from alignment.geometry.maps import pixel_grid, ramp, sample
+from alignment.geometry.maps import constant, pixel_grid, ramp, sample
 from alignment.geometry.oval import FACE_OVAL
 from alignment.head.far_side import fill_hidden
 from ftgan.models.guided import FLOW_UNIT, LAYOUT_CELLS, source_shares
@@ -93,7 +93,7 @@ class OutlinedGenerator(Trunk):
         if not self.kept:
             return shares
         face = ramp(FACE_OVAL.radius(frame, shares.device), zero=1.1, one=0.8)
-        return torch.lerp(shares, shares.new_tensor([1, 0, 0]).view(3, 1, 1), self.kept * face)
+        return torch.lerp(shares, constant([1, 0, 0], shares.device).view(3, 1, 1), self.kept * face)
 
 
 def _moved(frame: Frame, warp: Tensor, mirrored: Tensor, flow: Tensor) -> Tensor:

@@ -45,7 +45,7 @@ class Look:
 
     def is_surely(self, other: "Look") -> bool:
         turn = abs(self.yaw - other.yaw)
-        limit = np.interp(turn, (0, _TURNED_DEGREES), (_SAME_LOOK, _TURNED_LOOK))
+        limit = float(np.interp(turn, (0, _TURNED_DEGREES), (_SAME_LOOK, _TURNED_LOOK)))
         same_tint = float((self.tint - other.tint).norm()) < _SAME_TINT
         return turn < _FURTHEST_TURN and same_tint and self.distance(other) < limit
 

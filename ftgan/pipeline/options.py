@@ -43,3 +43,8 @@ def one_of(choices: type[Choice], value: object) -> Choice:
     if value not in list(choices):
         raise FtganError(f"{choices.__name__.lower()} must be one of {', '.join(choices)}, not '{value}'.")
     return choices(str(value))
+
+
+def check_format(file_format: str, background: str) -> None:
+    if file_format == Format.jpg and background == Background.transparent:
+        raise FtganError("A JPEG can't be transparent. Choose the format png or webp, or the plain background.")

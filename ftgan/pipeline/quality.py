@@ -37,7 +37,7 @@ SMALLEST_FACE_PX = 48
 _MOST_BLUR, _MOST_NOISE, _MOST_COVERED, _MOST_MISPLACED, _STEEPEST_DEGREES = 0.5, 0.6, 0.6, 0.6, 35
 _LEAST_FACE = 0.3
 # The face's brightest twentieth, how far that is from its darkest, and the share of it that is burnt out.
-_LEAST_LIGHT, _LEAST_CONTRAST, _MOST_BURNT_OUT = 0.14, 0.08, 0.6
+_LEAST_LIGHT, _LEAST_CONTRAST, _MOST_BURNT_OUT = 0.105, 0.06, 0.6
 # What a fault that just begins, and a full profile, leave of the score.
 _LEFT_BY_A_FAULT, _LEFT_BY_A_PROFILE, _PROFILE_DEGREES = 0.4, 0.6, 80
 

@@ -68,6 +68,7 @@ class _Misalignments(Objective):
 
 class AlignerTask(Task[LoadedViews, StageBatches]):
     network: BoxAligner
+    sample_labels = "start", "aligned"
 
     def __init__(self, settings: AlignerSettings, data: Data, start: BoxAligner | None) -> None:
         self.settings, self.data = settings, data

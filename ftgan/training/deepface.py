@@ -111,6 +111,7 @@ class _WhoIsIt(Objective):
 
 class DeepFaceTask(Task[LoadedFaces, NamedFaces]):
     network: DeepFace
+    sample_labels = ("aligned face",)
     load: _Faces
 
     def __init__(self, settings: DeepFaceSettings, data: Data, start: DeepFace | None) -> None:

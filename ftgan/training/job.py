@@ -15,13 +15,13 @@ from ftgan.data.layouts import Photo
 from ftgan.data.portraits import read_portraits
 from ftgan.errors import FtganError
 from ftgan.models.head_model import find_head
-from ftgan.runtime.terminal import counted
+from ftgan.runtime.terminal import counted, counted_people
 from ftgan.training import keypoints
 from ftgan.training.engine.record import photos_digest
 from ftgan.training.engine.task import Data, PortraitData, Settings
 from ftgan.training.faces.crops import CropStore
 from ftgan.training.faces.labellers import FileLabels, Labeller, MaskedLabels, PortraitLabels, PredictedLabels
-from ftgan.training.faces.selection import Selection, select_photos, sort_unpaired, split_portraits, with_yaws
+from ftgan.training.faces.selection import HeldOut, Selection, select_photos, sort_unpaired, split_portraits, with_yaws
 from ftgan.training.frontalizer.settings import FrontalizerSettings
 
 log = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ class Sources:
     head: Path | None = None
 
     def digest(self, data: Data) -> str:
-        own = photos_digest(self.data and self.data.labeller, data.train, data.val)
+        own = photos_digest(self.data.labeller if self.data else None, data.train, data.val)
         return own + photos_digest(None, data.portraits.train, data.portraits.val) if self.portraits else own
 
 
@@ -71,9 +71,9 @@ def choose_sources(
         raise FtganError("The mask network learns from --portraits DIR alone, whose photos must have masks.")
     if not (job.data or job.portraits):
         raise FtganError("Give DATA to train on, --portraits DIR, or both.")
-    data = None
+    data, held_out = None, HeldOut(settings.val_share, settings.fewest_val_people, known)
     if job.data:
-        settings, data = _choose_data(job, settings, known, device)
+        settings, data = _choose_data(job, settings, held_out, device)
     if not job.portraits:
         return settings, Sources(data)
     if job.kind == "deepface":
@@ -85,12 +85,12 @@ def choose_sources(
     head, portraits = find_head(job.head), read_portraits(job.portraits)
     if job.kind == "masks" and len(portraits.masks) < len(portraits.photos):
         raise FtganError(f"Only {len(portraits.masks)} of the {len(portraits.photos)} portraits have a mask.")
-    chosen = split_portraits(portraits, settings.val_share, known)
+    chosen = split_portraits(portraits, held_out)
     return settings, Sources(data, Source(chosen, PortraitLabels(portraits, device)), head)
 
 
-def _choose_data(job: Job, settings: Settings, known: frozenset[str], device: torch.device) -> tuple[Settings, Source]:
-    select = partial(select_photos, job.data, job.people, job.protocol, settings.val_share, known)
+def _choose_data(job: Job, settings: Settings, held_out: HeldOut, device: torch.device) -> tuple[Settings, Source]:
+    select = partial(select_photos, job.data, job.people, job.protocol, held_out)
     if job.kind in ("aligner", "keypoints", "quality"):
         photos, labels = read_labelled(job.data) if job.kind == "keypoints" else read_68_points(job)
         settings = settings.for_labels(labels.count) if isinstance(settings, keypoints.KeypointSettings) else settings
@@ -133,8 +133,7 @@ def prepare(sources: Sources, store: CropStore, accelerator: Accelerator, digest
     if (own and not data.train) or (portraits and not data.portraits.train):
         raise FtganError(f"None of the training {'photos' if own and not data.train else 'portraits'} can be used.")
     if own and not own.chosen.unpaired:
-        count = len({photo.person for photo in data.train})
-        people = "1 person" if count == 1 else f"{count} people"
+        people = counted_people(len({photo.person for photo in data.train}))
         log.info(f"Training on {len(data.train)} photos of {people}; {counted(len(data.val), 'val photo')}.")
     if portraits:
         train, fronts = data.portraits.train, sum(photo.frontal for photo in data.portraits.train)

@@ -118,6 +118,7 @@ class _Coordinates(Objective):
 
 class KeypointTask(Task[LoadedViews, LabelledCrops]):
     network: KeypointNetwork
+    sample_labels = ("found points",)
 
     def __init__(self, settings: KeypointSettings, data: Data, start: KeypointNetwork | None) -> None:
         self.settings, self.data = settings, data

@@ -55,6 +55,7 @@ class _PersonOrNot(Objective):
 
 class MaskTask(Task[LoadedViews, MaskedPictures]):
     network: MaskNetwork
+    sample_labels = ("cut out",)
 
     def __init__(self, settings: MaskSettings, data: Data, start: MaskNetwork | None) -> None:
         self.settings, self.data, self.validates = settings, data, bool(data.all_val)

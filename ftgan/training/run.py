@@ -20,7 +20,7 @@ from ftgan.data.layouts import CREDITS, Photo
 from ftgan.errors import FtganError
 from ftgan.files.writing import sole_writer
 from ftgan.models.generator import Generator, grown_from
-from ftgan.models.weights import load_model, save_model
+from ftgan.models.weights import bundled_path, load_model, save_model
 from ftgan.runtime.settings import with_values
 from ftgan.runtime.terminal import be_quiet
 from ftgan.training import aligner, deepface, face3d, keypoints, masks
@@ -31,7 +31,7 @@ from ftgan.training.engine.task import Data, Settings, Task
 from ftgan.training.engine.trainer import Trainer
 from ftgan.training.faces.crops import CropStore
 from ftgan.training.faces.labellers import FileLabels
-from ftgan.training.faces.selection import select_photos
+from ftgan.training.faces.selection import HeldOut, select_photos
 from ftgan.training.frontalizer import settings as frontalizer_settings
 from ftgan.training.frontalizer import task as frontalizer
 from ftgan.training.job import Job, choose_sources, prepare, read_68_points
@@ -39,6 +39,11 @@ from ftgan.training.quality import task as quality
 from recognition.deepface import DeepFace
 
 log = logging.getLogger(__name__)
+
+BUNDLED = Path("bundled")
+"""As `--init`, the bundled model of that kind."""
+# A run that starts from a model has this many times lower a learning rate, unless its settings give one.
+_GENTLER = 10
 
 _PRESETS: dict[str, Mapping[str, Settings | face3d.Face3DSettings]] = {
     "aligner": aligner.PRESETS,
@@ -60,7 +65,12 @@ _TASKS: dict[str, tuple[type[nn.Module], Callable[[Any, Data, Any], Task]]] = {
 
 
 def choose_settings(
-    kind: str, preset: str, config: Path | None = None, steps: int | None = None, run: Path | None = None
+    kind: str,
+    preset: str,
+    config: Path | None = None,
+    steps: int | None = None,
+    run: Path | None = None,
+    fine_tuning: bool = False,
 ) -> Settings | face3d.Face3DSettings:
     """A preset, as it was when any `run` began, with a TOML file's values and then `steps` put over it."""
     presets = _PRESETS[kind]
@@ -77,7 +87,10 @@ def choose_settings(
     if kind == "face3d" and "steps" in values:
         raise FtganError("The 3D face is solved directly, so it has no steps.")
     begun = recorded_settings(run, kind, preset, type(presets[preset])) if run else None
-    return with_values(begun or presets[preset], values)
+    chosen = begun or presets[preset]
+    if fine_tuning and not begun and isinstance(chosen, Settings):
+        chosen = replace(chosen, learning_rate=chosen.learning_rate / _GENTLER, fewest_val_people=1)
+    return with_values(chosen, values)
 
 
 def train(job: Job, settings: Settings | face3d.Face3DSettings) -> None:
@@ -85,7 +98,9 @@ def train(job: Job, settings: Settings | face3d.Face3DSettings) -> None:
     if isinstance(settings, face3d.Face3DSettings):
         return _solve_face3d(job, settings)
     network_type, task_type = _TASKS[job.kind]
-    start = load_model(network_type, job.init) if job.init else None
+    if job.init == BUNDLED and not bundled_path(network_type).exists():
+        raise FtganError(f"No {job.kind} model is bundled. Leave out --init, or name a model's file.")
+    start = load_model(network_type, None if job.init == BUNDLED else job.init) if job.init else None
     accelerator = make_accelerator(settings)
     writes = accelerator.is_main_process
     if not writes:
@@ -110,10 +125,12 @@ def train(job: Job, settings: Settings | face3d.Face3DSettings) -> None:
             log.warning("There is no val photo to score on, so the model will be the last step's.")
         workers = default_workers(accelerator.device) if job.workers is None else job.workers
         save = partial(_save, people=_names(data.all_train) | known)
-        network = run_loop(Trainer(task, settings, accelerator), job.run, job.checkpoint_every, workers, save)
+        trainer = Trainer(task, settings, accelerator)
+        network, improved, verdict = run_loop(trainer, job.run, job.checkpoint_every, workers, save, bool(start))
         if writes:
-            save(job.run / MODEL, network, notes=task.finish(network))
-            print(f"The model is {job.run / MODEL}")
+            people = {*known, *(_names(data.all_train) if improved else ())}
+            _save(job.run / MODEL, network, people, task.finish(network))
+            print(f"The model is {job.run / MODEL}" + f"\n{verdict}" * bool(verdict))
     accelerator.end_training()
 
 
@@ -145,7 +162,7 @@ def _solve_face3d(job: Job, settings: face3d.Face3DSettings) -> None:
         raise FtganError("The 3D face is solved directly, so --init has no meaning for it.")
     photos, labels = read_68_points(job)
     labelled = FileLabels(labels, torch.device("cpu"))
-    photos = labelled.covered(select_photos(job.data, job.people, job.protocol, 0, photos=photos).train)
+    photos = labelled.covered(select_photos(job.data, job.people, job.protocol, HeldOut(), photos=photos).train)
     record = {"kind": job.kind, "preset": job.preset, **asdict(settings)}
     with sole_writer(job.run):
         save_record(job.run, record | {"photos": photos_digest(labelled, photos)})
@@ -155,6 +172,7 @@ def _solve_face3d(job: Job, settings: face3d.Face3DSettings) -> None:
 
 def _save(path: Path, network: nn.Module, people: set[str], notes: Mapping[str, str] | None = None) -> None:
     datasets = {person.split("/")[0] for person in people}
+    datasets |= {name for name in CREDITS if "/" in name and any(person.startswith(name) for person in people)}
     save_model(
         path, network, people, " ".join(text for name, text in CREDITS.items() if name in datasets), **(notes or {})
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ftgan.benchmark.recognition.contestants import Contestant, MatcherContestant
-from ftgan.benchmark.recognition.method_names import MATCHER, METHODS, ORIGINAL
+from ftgan.benchmark.recognition.method_names import DEFAULT_METHODS, MATCHER, METHODS, ORIGINAL, REFINED
 from ftgan.benchmark.recognition.methods import Frontalized, Method, OtherTool
 from ftgan.data.layouts import Photo
 from ftgan.errors import FtganError, UncalibratedError
@@ -16,6 +16,7 @@ from ftgan.models.recognizers import dlib_installed
 from ftgan.models.weights import model_name
 from ftgan.pipeline.frontalizer import Frontalizer
 from ftgan.pipeline.locate import Locator
+from recognition.facenet import FaceNet
 
 log = logging.getLogger(__name__)
 
@@ -38,23 +39,29 @@ class Entrants:
             recognizer = load_recognizer(name, locator.device)
             if any(contestant.recognizer.name == recognizer.name for contestant in contestants):
                 raise FtganError(f"Two recognisers are both named '{recognizer.name}'.")
-            contestants += [Contestant(recognizer, method) for method in methods]
-            if MATCHER in (self.methods or METHODS):
+            # FaceNet guides the refining, so its verdict on that would mean nothing.
+            judged = [method for method in methods if not (method.name == REFINED and isinstance(recognizer, FaceNet))]
+            contestants += [Contestant(recognizer, method) for method in judged]
+            if MATCHER in (self.methods or DEFAULT_METHODS):
                 try:
                     contestants.append(MatcherContestant(Matcher(recognizer, device=locator.device)))
                 except UncalibratedError as error:
                     if self.methods:
                         raise
                     log.warning(f"The matcher is left out. {error}")
+        if REFINED in self.methods and not any(contestant.name == REFINED for contestant in contestants):
+            raise FtganError("FaceNet guides the refined method, so it can't judge it. Add --recognizer dlib.")
         return methods, contestants
 
     def _methods(self, locator: Locator) -> list[Method]:
         methods: list[Method] = []
-        for name in dict.fromkeys(self.methods or METHODS):
+        for name in dict.fromkeys(self.methods or DEFAULT_METHODS):
             if name not in METHODS:
                 raise FtganError(f"There is no method '{name}'. Choose from: {', '.join(METHODS)}.")
             if name == ORIGINAL:
                 methods.append(Method())
+            elif name == REFINED:
+                methods.append(Frontalized(name, Frontalizer(device=locator.device, refine=True)))
             elif name != MATCHER:
                 methods.append(Frontalized(name, Frontalizer(name, device=locator.device)))
 

@@ -2,6 +2,7 @@
 
 from ftgan.pipeline.options import Method
 
-ORIGINAL, MATCHER = "original", "matcher"
-METHODS = (ORIGINAL, *(method.value for method in reversed(Method)), MATCHER)
+ORIGINAL, REFINED, MATCHER = "original", "refined", "matcher"
+DEFAULT_METHODS = (ORIGINAL, *(method.value for method in reversed(Method)), MATCHER)
 """From the least done to a photo to the most."""
+METHODS = (*DEFAULT_METHODS, REFINED)

@@ -86,6 +86,7 @@ class Method:
 class Frontalized(Method):
     def __init__(self, name: str, frontalizer: Frontalizer) -> None:
         self.name, self.people, self._frontalizer = name, frontalizer.people, frontalizer
+        self.frame = frontalizer.frame
 
     def recipe(self, path: Path) -> str:
         return self._frontalizer.digest

@@ -23,7 +23,7 @@ from ftgan.pipeline.locate import Locator
 from ftgan.runtime.devices import choose_device
 from ftgan.runtime.terminal import progress
 from recognition.interface import metric_of
-from recognition.metrics import fold_accuracies, roc
+from recognition.metrics import fold_accuracies, roc, wilson_interval
 
 Pooled = dict[Clip, np.ndarray]
 
@@ -56,7 +56,10 @@ def benchmark_pairs(plan: PairsPlan, out: Path, device: str | None = None) -> Ou
             each = fold_accuracies(distances, same, folds)
             mean, error = float(each.mean()), float(each.std(ddof=1) / len(each) ** 0.5)
             reach = float(stdtrit(len(each) - 1, 0.975)) * error
-            scores.append(Score(*names, None, "accuracy", mean, max(0, mean - reach), min(1, mean + reach), len(pairs)))
+            interval = (
+                (max(0, mean - reach), min(1, mean + reach)) if np.ptp(each) else wilson_interval(mean, len(pairs))
+            )
+            scores.append(Score(*names, None, "accuracy", mean, *interval, len(pairs)))
             table.append(
                 [" ".join(names), *(f"{100 * share:.2f}" for share in (mean, error, np.isinf(distances).mean()))]
             )

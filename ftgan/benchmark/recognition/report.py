@@ -10,10 +10,12 @@ from PIL import ImageOps
 
 from alignment.geometry.canvas import to_picture
 from alignment.geometry.frames import PORTRAIT
+from ftgan.benchmark.recognition import likeness
+from ftgan.benchmark.recognition.answer import HOW_TO_READ
 from ftgan.benchmark.recognition.charts import roc_chart, yaw_chart
 from ftgan.benchmark.recognition.methods import Method, Probe
 from ftgan.benchmark.recognition.scores import TITLES, Result, Score, own_columns
-from ftgan.benchmark.recognition.tables import table_with_intervals
+from ftgan.benchmark.recognition.tables import pivot, table_with_intervals
 from ftgan.benchmark.report.output import Output, Section, Tile
 from ftgan.data.layouts import spread
 from ftgan.data.protocols import PROFILE, Trial, group_title
@@ -21,12 +23,12 @@ from ftgan.errors import UnreadableImageError
 from ftgan.pipeline.locate import Locator
 
 FAILURES_SHOWN = 3
-_PROFILES_SHOWN = 6
+_SHOWN_AT_A_YAW, _PROFILES_SHOWN = 3, 8
 _HOW_TO_READ = (
     "A stock recogniser judges each method's picture against the gallery's own photos, and a missed face counts as a "
     "failure. 'original' is the photo itself. 1:1 figures are at the recogniser's stock threshold, except that "
-    "'matcher' uses its calibrated ones. Shading and brackets are 95% intervals from resampling the probed people; "
-    "they have no width where every probe passed or every probe failed."
+    "'matcher' uses its calibrated ones. Shading and brackets are 95% intervals from resampling the probed people, "
+    "or Wilson's where they all agree."
 )
 _PICTURES = "Frontalized pictures are synthesized. They are guesses, and no evidence of who someone is."
 
@@ -41,18 +43,27 @@ class Report:
         gallery = {photo.path for photo in trial.gallery}
         self._probe = lru_cache(16)(lambda path: Probe(path, locator, ordinary and path not in gallery))
 
-    def write(self, output: Output, scores: Sequence[Score], description: str) -> None:
-        sections = [Section("Pictures", _PICTURES, strips=self._grid())]
+    def write(self, output: Output, scores: Sequence[Score], description: str, paragraphs: Sequence[str]) -> None:
+        sections = [
+            Section("Does it help?", HOW_TO_READ, points=paragraphs),
+            Section("What was measured", f"{description} {_HOW_TO_READ}"),
+            Section("Pictures", _PICTURES, strips=self._grid()),
+        ]
         sections += [
             Section(title, chart=yaw_chart(scores, metric), table=table_with_intervals(scores, metric))
             for metric, title in TITLES.items()
+        ]
+        sections += [
+            Section(title, table=table_with_intervals(scores, metric))
+            for metric, title in likeness.TITLES.items()
+            if pivot(scores, metric)
         ]
         sections += [
             Section(f"ROC curves, {group_title(yaw)}", chart=roc_chart(self._trial, self._results, rows))
             for yaw, rows in self._trial.by_yaw().items()
         ]
         sections += map(self._failures, self._results)
-        output.write_page("Recognition across poses", self._trial.gallery, f"{description} {_HOW_TO_READ}", sections)
+        output.write_page("Recognition across poses", self._trial.gallery, "", sections)
 
     def _tile(self, path: Path, caption: str, method: Method | None = None) -> Tile:
         probe, picture = self._probe(path), None
@@ -65,12 +76,12 @@ class Report:
         )
 
     def _grid(self) -> list[list[Tile]]:
-        """A probe at each yaw, or a few profiles, chosen by their place in the list and not by how they came out."""
+        """A few probes at each yaw, chosen by their place in the list and not by how they came out."""
         grid = []
         by_yaw = self._trial.by_yaw()
         for number, (yaw, rows) in enumerate(by_yaw.items()):
-            count = _PROFILES_SHOWN if yaw == PROFILE else 1
-            for row in spread(rows[number * len(rows) // len(by_yaw) :].tolist(), count):
+            count = _PROFILES_SHOWN if yaw == PROFILE else _SHOWN_AT_A_YAW
+            for row in spread(np.roll(rows, -number * len(rows) // (count * len(by_yaw))).tolist(), count):
                 path, title = self._trial.probes[row].path, group_title(yaw)
                 tiles = [self._tile(path, f"{name}, {title}", method) for name, method in self._methods.items()]
                 grid.append([*tiles, self._tile(self._trial.gallery[self._own[row]].path, "real front")])

@@ -53,8 +53,10 @@ def score(trial: Trial, result: Result) -> Iterator[Score]:
         for metric, statistic in cell.statistics().items():
             value = statistic(np.ones(len(cell.people)))
             low, high = metrics.interval(statistic, len(cell.people))
-            n = len(rows) * (len(trial.gallery) - 1 if metric == "false_accepts" else 1)
-            yield Score(result.recognizer, result.method, yaw, metric, value, low, high, n)
+            each = len(trial.gallery) - 1 if metric == "false_accepts" else 1
+            if np.isclose(low, high):
+                low, high = metrics.wilson_interval(value, len(cell.people) * each)
+            yield Score(result.recognizer, result.method, yaw, metric, value, low, high, len(rows) * each)
 
 
 class _Cell:

@@ -17,6 +17,8 @@ def pivot(scores: Sequence[Score], metric: str) -> dict[tuple[str, str], list[Sc
 
 
 def percent(value: float, metric: str) -> str:
+    if metric not in TITLES:
+        return f"{value:.3f}"
     return f"{100 * value:.1f}" if metric == "false_accepts" else f"{100 * value:.0f}"
 
 
@@ -32,10 +34,14 @@ def text_tables(scores: Sequence[Score]) -> str:
 
 def table_with_intervals(scores: Sequence[Score], metric: str) -> list[list[str]]:
     def cell(score: Score) -> str:
-        assert score.low is not None and score.high is not None
+        if score.low is None or score.high is None:
+            return percent(score.value, metric)
         value, low, high = (percent(share, metric) for share in (score.value, score.low, score.high))
         return f"{value} [{low}–{high}]"
 
     rows = pivot(scores, metric)
-    header = ["%", *(f"{group_title(score.yaw)}, n={score.n}" for score in next(iter(rows.values())))]
-    return [header, *([" ".join(names), *map(cell, row)] for names, row in rows.items())]
+    header = [
+        "%" if metric in TITLES else "",
+        *(f"{group_title(score.yaw)}, n={score.n}" for score in next(iter(rows.values()))),
+    ]
+    return [header, *([" ".join(names).strip(), *map(cell, row)] for names, row in rows.items())]

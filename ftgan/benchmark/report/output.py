@@ -43,6 +43,7 @@ class Section:
     table: Sequence[Sequence[str]] = ()
     """The first row is the header."""
     strips: Sequence[Sequence[Tile]] = ()
+    points: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from ftgan.training.engine.task import Data
 from ftgan.training.engine.trainer import Trainer
 from ftgan.training.faces.crops import CropStore
 from ftgan.training.faces.labellers import PredictedLabels
-from ftgan.training.faces.selection import Selection, select_photos
+from ftgan.training.faces.selection import HeldOut, Selection, select_photos
 from ftgan.training.frontalizer.settings import FrontalizerSettings
 from ftgan.training.frontalizer.task import FrontalizerTask
 from ftgan.training.job import Source, Sources, prepare
@@ -66,7 +66,7 @@ class Timings:
 
 def trainable(data: Sequence[Path]) -> bool:
     try:
-        select_photos(data, None, None, 0)
+        select_photos(data, None, None, HeldOut())
     except FtganError as error:
         log.warning(f"The training step is not timed. {error}")
         return False
@@ -83,7 +83,7 @@ def time_training(data: Sequence[Path], out: Path, config: Path | None, steps: i
     accelerator = make_accelerator(settings)
     if accelerator.num_processes > 1:
         raise FtganError("This times one process. Run it without accelerate launch.")
-    chosen = _few(select_photos(data, None, None, 0))
+    chosen = _few(select_photos(data, None, None, HeldOut()))
     settings = settings.unpaired() if chosen.unpaired else settings
     steps = steps or (2 if accelerator.device.type == "cpu" else 50)
     with sole_writer(out), TemporaryDirectory() as folder, closing(CropStore(Path(folder) / "crops.sqlite")) as store:

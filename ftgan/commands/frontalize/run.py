@@ -23,7 +23,7 @@ from ftgan.files.marks import encode_marked
 from ftgan.files.spreadsheets import writing_table
 from ftgan.files.writing import sole_writer, stamp
 from ftgan.pipeline.frontalizer import Frontalizer
-from ftgan.pipeline.options import Background, Faces, Format
+from ftgan.pipeline.options import Faces, Format, check_format
 from ftgan.runtime.terminal import counted, progress
 
 log = logging.getLogger(__name__)
@@ -48,8 +48,7 @@ class Request:
         return Inputs(self.sources, self.out, self.combine)
 
     def check(self, faces: str, background: str) -> None:
-        if self.format == Format.jpg and background == Background.transparent:
-            raise FtganError("A JPEG can't be transparent. Choose --format png or webp, or --background plain.")
+        check_format(self.format, background)
         if self.combine and faces == Faces.all:
             raise FtganError("--combine takes the largest face of each photo, so it doesn't go with --faces all.")
 

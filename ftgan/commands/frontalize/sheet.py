@@ -17,9 +17,9 @@ _SIDE, _GAP, _CAPTION = PORTRAIT.width_px, 12, 32
 _DOUBT_RGB = (200, 30, 30)
 
 
-def before_picture(photo: Image.Image, box: Sequence[int]) -> Image.Image:
+def before_picture(photo: Image.Image, box: Sequence[int], side_px: int = _SIDE) -> Image.Image:
     x, y, width, height = box
-    return cut_canvas(photo, torch.tensor([x + width / 2, y + height / 2, 0.6 * height, 0]), CANVAS.width_px // _SIDE)
+    return cut_canvas(photo, torch.tensor([x + width / 2, y + height / 2, 0.6 * height, 0]), CANVAS.width_px / side_px)
 
 
 class Sheets:

@@ -8,6 +8,7 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 from ftgan.data.layouts import Photo
+from ftgan.training.engine.stopping import ignore_sigterm
 from ftgan.training.engine.task import Data, Loaded, Settings
 
 
@@ -77,5 +78,6 @@ def stream(load: Callable[[int], Loaded], steps: range, seeds: tuple[int, ...], 
         sampler=steps,
         num_workers=workers,
         multiprocessing_context=context,
+        worker_init_fn=ignore_sigterm,
         pin_memory=torch.cuda.is_available(),
     )

@@ -51,6 +51,8 @@ class Settings:
     """Pass the networks through torch.compile."""
     val_share: UnderOne = 0.1
     """The share of the people that is held out for validation, if no people.csv splits them."""
+    fewest_val_people: NonNegativeInt = 0
+    """That share is raised to this many, if anyone is then left to train on."""
     validate_every: PositiveInt = 250
     validation_photos: PositiveInt = 200
     seed: NonNegativeInt = 0
@@ -125,6 +127,8 @@ class Task(ABC, Generic[Loaded, Batch]):
     steps: int
     validates: bool
     """Whether there are val photos that it can use."""
+    sample_labels: Sequence[str]
+    """What its sample pictures are, in turn."""
     warm_steps = 0
     """How many of the steps train on a part of the objective only."""
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from alignment.geometry.canvas import PADDING
 from alignment.geometry.frames import CANVAS, Frame
-from alignment.geometry.maps import per_picture
+from alignment.geometry.maps import constant, per_picture
 
 # What a close crop leaves around the keypoints at most, in eye-to-mouth units: left and above, then right and below.
 _MOST_MARGINS = ((1.3, 1.6), (1.3, 1.0))
@@ -140,9 +140,9 @@ def tight_extents(keypoints: Tensor, share: float) -> Tensor:
     """(n, 2, 2): the corners of a photo that is cropped close, for `share` of the faces (n, 68, 2)."""
     count = len(keypoints)
     left_top, right_bottom = (
-        uniform(0, 1, 2, count, 2) ** 2 * torch.tensor(_MOST_MARGINS)[:, None] + 0.05
+        uniform(0, 1, 2, count, 2) ** 2 * constant(_MOST_MARGINS)[:, None] + 0.05
     ) * CANVAS.unit_px
-    forehead = torch.tensor([0, 0.25 * CANVAS.unit_px])
+    forehead = constant([0, 0.25 * CANVAS.unit_px])
     tight = torch.stack([keypoints.amin(1) - left_top - forehead, keypoints.amax(1) + right_bottom], 1)
     return torch.where(torch.rand(count, 1, 1) < share, tight, CANVAS.corners())
 

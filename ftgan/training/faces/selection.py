@@ -10,7 +10,7 @@ from pathlib import Path
 
 from alignment.head.face3d import Face3D
 from ftgan.data.folders import UNPAIRED, read_training_photos
-from ftgan.data.layouts import Photo, check_trainable, read_photos
+from ftgan.data.layouts import FRONT_DEGREES, Photo, check_trainable, read_photos
 from ftgan.data.portraits import Portraits
 from ftgan.data.protocols import training_photos
 from ftgan.data.splits import read_splits
@@ -23,8 +23,6 @@ log = logging.getLogger(__name__)
 
 # Beyond this, a face is mostly chin or forehead.
 MOST_TILT_DEGREES = 30
-# An estimated yaw is a few degrees off, so a front gets more room than in a labelled dataset.
-FRONT_DEGREES = 10
 
 
 @dataclass(frozen=True)
@@ -37,18 +35,26 @@ class Selection:
         return any(photo.dataset == UNPAIRED for photo in self.train)
 
 
+@dataclass(frozen=True)
+class HeldOut:
+    """How many people validate, where no file splits them."""
+
+    share: float = 0
+    fewest: int = 0
+    known: frozenset[str] = frozenset()
+    """Those whom the starting model was trained on, who never validate."""
+
+
 def select_photos(
     data: Sequence[Path],
     people: Path | None,
     protocol: str | None,
-    val_share: float,
-    known: frozenset[str] = frozenset(),
+    held_out: HeldOut,
     photos: Sequence[Photo] | None = None,
 ) -> Selection:
-    """By a benchmark protocol, else by the people's splits, else with `val_share` of the people held out.
+    """By a benchmark protocol, else by the people's splits, else with some people `held_out`.
 
-    The `known` people, whom the starting model was trained on, never validate. `photos` are the data's,
-    if they have been read already.
+    `photos` are the data's, if they have been read already.
     """
     if protocol:
         if people:
@@ -59,27 +65,28 @@ def select_photos(
     splits = read_splits(data, people, photos)
     if not splits["train"]:
         raise FtganError("Nobody in the data is in the train split.")
-    chosen = Selection(splits["train"], [photo for photo in splits["val"] if not photo.is_among(known)])
+    chosen = Selection(splits["train"], [photo for photo in splits["val"] if not photo.is_among(held_out.known)])
     if splits["val"] or splits["test"] or people or chosen.unpaired:
         return chosen
-    return _hold_out(chosen.train, val_share, known)
+    return _hold_out(chosen.train, held_out)
 
 
-def split_portraits(portraits: Portraits, val_share: float, known: frozenset[str]) -> Selection:
-    """By their index, or else with `val_share` of them held out."""
+def split_portraits(portraits: Portraits, held_out: HeldOut) -> Selection:
+    """By their index, or else with some of them `held_out`."""
     check_trainable(portraits.photos)
     if not portraits.splits:
-        return _hold_out(portraits.photos, val_share, known)
+        return _hold_out(portraits.photos, held_out)
     train, val = (
         [one for one in portraits.photos if portraits.splits[one.path] == split] for split in ("train", "val")
     )
-    return Selection(train, [photo for photo in val if not photo.is_among(known)])
+    return Selection(train, [photo for photo in val if not photo.is_among(held_out.known)])
 
 
-def _hold_out(photos: Sequence[Photo], val_share: float, known: frozenset[str]) -> Selection:
+def _hold_out(photos: Sequence[Photo], held_out: HeldOut) -> Selection:
     names = sorted({photo.person for photo in photos})
-    unseen = sorted({*names} - {photo.person for photo in photos if photo.is_among(known)})
-    held = set(random.Random(0).sample(unseen, min(round(val_share * len(names)), len(names) - 1, len(unseen))))
+    unseen = sorted({*names} - {photo.person for photo in photos if photo.is_among(held_out.known)})
+    wanted = max(round(held_out.share * len(names)), held_out.fewest) if held_out.share else 0
+    held = set(random.Random(0).sample(unseen, min(wanted, len(names) - 1, len(unseen))))
     if held:
         log.info(f"Holding out {len(held)} of {len(names)} people for validation.")
     return Selection(*([photo for photo in photos if (photo.person in held) == side] for side in (False, True)))

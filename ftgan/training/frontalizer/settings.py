@@ -86,6 +86,7 @@ PRESETS = {
         pairing=Pairing(own_width=0.3, tight_share=0.35, occluded_share=0.06, whole_head_share=0.1),
     ),
     "paper": _PAPER,
+    "paper-literal": replace(_PAPER, losses=replace(_PAPER.losses, keypoint=0.0, pixel=10.0)),
     "cyclegan": replace(_PAPER, losses=replace(_PAPER.losses, keypoint=0.0)),
     "tiny": FrontalizerSettings(
         steps=4,

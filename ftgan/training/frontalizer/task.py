@@ -14,7 +14,7 @@ from alignment.head.face3d import Face3D
 from alignment.head.far_side import fill_hidden
 from alignment.keypoints.network import KeypointNetwork
 from alignment.keypoints.resnet import ResNetTrunk
-from ftgan.data.layouts import Photo, spread
+from ftgan.data.layouts import FRONT_DEGREES, Photo, spread
 from ftgan.errors import FtganError
 from ftgan.models.generator import Generator
 from ftgan.models.imagenet import load_imagenet
@@ -23,7 +23,6 @@ from ftgan.models.weights import channels_last, load_model
 from ftgan.runtime.terminal import counted
 from ftgan.training.engine.sampling import MixedSampler
 from ftgan.training.engine.task import Data, Task
-from ftgan.training.faces.selection import FRONT_DEGREES
 from ftgan.training.frontalizer.discriminators import DiscriminatorObjective, FeatureDiscriminator
 from ftgan.training.frontalizer.keypoint_sources import load_keypoint_source
 from ftgan.training.frontalizer.losses import GeneratorObjective, Judges, paired_losses
@@ -77,6 +76,7 @@ class FrontalizerTask(Task[LoadedPairs, Pairs]):
         sampler, loader = MixedSampler(posed, portraits, settings, data), self._loader(data.train, portraits, pairing)
         self.load = _Load(sampler, loader, *frames, pairing.whole_head_share * settings.network.outlined, warm_steps)
         self._choose_validation()
+        self.sample_labels = ["side view", *["warp"] * settings.network.guided, "made front", "real front"]
 
         channels = settings.reverse_channels or settings.network.channels
         reverse = Generator(replace(settings.network, channels=channels, kept=0.0, outlined=False), frames[0])

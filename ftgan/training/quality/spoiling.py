@@ -86,7 +86,8 @@ def blur(random: Random, crop: Image.Image, amount: float) -> Image.Image:
     if kind < 0.67:
         # Shake that shows everything twice.
         x, y = 2.8 * sigma_px * _direction(random)
-        return Image.blend(*(ImageChops.offset(crop, round(x * side), round(y * side)) for side in (-0.5, 0.5)), 0.5)
+        first, second = (ImageChops.offset(crop, round(x * side), round(y * side)) for side in (-0.5, 0.5))
+        return Image.blend(first, second, 0.5)
     return _convolved(crop, _disc(sigma_px) if kind < 0.78 else _streak(sigma_px, _direction(random)))
 
 

@@ -14,6 +14,8 @@ from torch import Tensor, nn
 
 from alignment.geometry.boxes import move, true_box
 from alignment.geometry.canvas import PADDING, to_picture, to_tensor, within
+from alignment.geometry.layouts import EYES, MOUTH
+from alignment.geometry.maps import sample
 from alignment.quality import FINE_FRAME, Findings, QualityArchitecture, QualityNetwork
 from ftgan.data.layouts import spread
 from ftgan.models.imagenet import load_imagenet
@@ -30,6 +32,9 @@ _BLURRED_SHARE, _NOISY_SHARE, _COVERED_SHARE, _MISPLACED_SHARE, _TIGHT_SHARE = 0
 _BOX_ERROR = np.array([0.022, 0.022, 0.05, 0.06])
 # By the length of a box's error in those spreads: where it starts to be misplaced, and where it wholly is.
 _MISPLACED = (4, 9)
+# Places below the eyes, as shares of the way to the mouth; and the first's brightness against the second's.
+_ON_LENSES, _ON_CHEEKS = (-0.03, 0.05, 0.12, 0.18), (0.5, 0.6, 0.7)
+_DARK_LENSES, _BARE_EYES = 0.47, 0.66
 _TURNED_SHARE, _SAMPLES_SHOWN = 0.25, 72
 
 
@@ -89,7 +94,19 @@ def _example(random: Random, canvas: Tensor, keypoints: Tensor) -> tuple[Image.I
     crop = spoiling.add_noise(random, crop, noise) if noise else crop
     crop = to_picture(PADDING + (_in_any_light(random, to_tensor(crop)[None]) - PADDING)[0] * on_photo[0])
     misplaced = np.interp(np.linalg.norm(error), _MISPLACED, (0, 1))
+    eyes = eyes or _wears_sunglasses(canvas, keypoints[0])
     return crop, Findings(*map(float, (subject == "face", min(blur, 1), noise, eyes, mouth, misplaced)))
+
+
+def _wears_sunglasses(canvas: Tensor, keypoints: Tensor) -> float:
+    """By how dark the eyes are against the cheeks: 1, 0, or NaN where that doesn't tell."""
+    eyes, down = keypoints[EYES], keypoints[MOUTH].mean(0) - keypoints[EYES].mean(0)
+    lenses, cheeks = (
+        sample(canvas, torch.stack([eyes + share * down for share in shares])[None]).mean(1)
+        for shares in (_ON_LENSES, _ON_CHEEKS)
+    )
+    brightness = lenses.quantile(0.7) / cheeks.median()
+    return 1.0 if brightness < _DARK_LENSES else 0.0 if brightness > _BARE_EYES else math.nan
 
 
 def _off_the_face(random: Random, subject: str) -> np.ndarray:
@@ -110,7 +127,7 @@ def _in_any_light(random: Random, crop: Tensor) -> Tensor:
 
 def _losses(logits: Tensor, true: Tensor) -> dict[str, Tensor]:
     """Only a face has faults."""
-    errors = F.binary_cross_entropy_with_logits(logits, true, reduction="none")
+    errors = F.binary_cross_entropy_with_logits(logits, true.nan_to_num(), reduction="none") * true.isfinite()
     faults = (errors[:, 1:] * true[:, :1]).mean(0)
     return {"face": errors[:, 0].mean(), "blur": 3 * faults[0], "other faults": faults[1:].sum()}
 
@@ -135,6 +152,7 @@ class _Load:
 
 class QualityTask(Task[Examples, Examples]):
     network: QualityNetwork
+    sample_labels = ("example",)
 
     def __init__(self, settings: QualitySettings, data: Data, start: QualityNetwork | None) -> None:
         self.settings, self.data, self.validates = settings, data, bool(data.all_val)

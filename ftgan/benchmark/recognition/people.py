@@ -1,0 +1,63 @@
+"""Whom a benchmark's data shows: estimating the yaws that it lacks, and naming who can't be probed."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ftgan.benchmark.recognition.methods import Probe
+from ftgan.data.folders import UNPAIRED, read_training_photos
+from ftgan.data.layouts import CFP, FRONT_DEGREES, Photo, read_photos
+from ftgan.data.protocols import YAW_STEP, Trial
+from ftgan.errors import FtganError, UnreadableImageError
+from ftgan.files.embedding_cache import Arrays, EmbeddingCache
+from ftgan.pipeline.locate import Locator
+from ftgan.runtime.terminal import progress
+
+_MOST_NAMED = 20
+
+
+def read_people(data: Path) -> list[Photo]:
+    """Whatever training takes, as long as it says who is who."""
+    photos = read_training_photos([data]) if data.is_dir() else read_photos(data)
+    if photos[0].dataset == UNPAIRED:
+        raise FtganError(f"The unpaired folders in {data} don't say who is who. Give a folder for each person.")
+    return photos
+
+
+def with_yaws(photos: Sequence[Photo], locator: Locator, cache: EmbeddingCache) -> dict[Photo, Photo]:
+    """Each photo, and the same with its yaw estimated if it had none. Without a face, that stays unknown."""
+
+    def estimate(path: Path) -> Arrays:
+        try:
+            face = Probe(path, locator).face
+        except UnreadableImageError:
+            face = None
+        return {"yaw": np.array([face.yaw])} if face else {}
+
+    known = {photo: photo for photo in photos}
+    unknown = [photo for photo in photos if math.isnan(photo.yaw) and photo.dataset != CFP]
+    for photo in progress(unknown, "Estimating yaws", len(unknown)):
+        for yaw in cache.get(photo.path, f"yaw {locator.digest}", partial(estimate, photo.path)).get("yaw", ()):
+            known[photo] = replace(photo, yaw=0 if abs(yaw) < FRONT_DEGREES else YAW_STEP * round(yaw / YAW_STEP))
+    return known
+
+
+def left_out(chosen: Sequence[Photo], trial: Trial, trained: frozenset[str]) -> Iterator[str]:
+    """A sentence for each reason why some of the chosen people are not probed."""
+    enrolled, probed = ({photo.person for photo in photos} for photos in (trial.gallery, trial.probes))
+    reasons: dict[str, set[str]] = {}
+    for photo in (photo for photo in chosen if photo.person not in probed):
+        if photo.person not in enrolled:
+            reason = "no frontal photo was found for the gallery"
+        elif photo.is_among(trained):
+            reason = "a compared model was trained or calibrated on them"
+        else:
+            reason = "they have no photo to probe besides their front"
+        reasons.setdefault(reason, set()).add(photo.name)
+    for reason, names in reasons.items():
+        more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+        yield f"Not probed, since {reason}: {', '.join(sorted(names)[:_MOST_NAMED])}{more}."

@@ -1,0 +1,1 @@
+"""`ftgan serve`: a local page, and the same functions over HTTP."""

@@ -1,0 +1,48 @@
+"""The HTTP routes."""
+
+import base64
+import json
+from dataclasses import asdict
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Request, Response, UploadFile
+from fastapi.responses import JSONResponse
+
+from ftgan.commands.web.service import Options, Service, Upload, describe
+from ftgan.errors import FtganError
+from ftgan.pipeline.options import Format
+
+MEDIA_TYPES = {Format.png: "image/png", Format.jpg: "image/jpeg", Format.webp: "image/webp"}
+
+
+def routes(service: Service) -> APIRouter:
+    router = APIRouter(prefix="/api")
+
+    @router.post("/frontalize")
+    def frontalize(photo: list[UploadFile], options: Annotated[Options, Depends()], request: Request) -> Response:
+        """The picture itself, if there is only one and JSON isn't asked for."""
+        results, messages = service.frontalize(_read(photo), options)
+        if not results:
+            raise FtganError("; ".join(messages))
+        if len(results) == 1 and "application/json" not in request.headers.get("accept", ""):
+            facts = json.dumps(describe(results[0].face) | {"messages": messages})
+            return Response(results[0].picture, headers={"X-Face": facts}, media_type=MEDIA_TYPES[options.format])
+        faces = [
+            {"source": one.name, **describe(one.face), "picture": base64.b64encode(one.picture).decode()}
+            for one in results
+        ]
+        return JSONResponse({"faces": faces, "messages": messages})
+
+    @router.post("/verify")
+    def verify(photo: list[UploadFile]) -> Response:
+        return JSONResponse(asdict(service.verify(_read(photo))))
+
+    return router
+
+
+def explain(request: Request, error: Exception) -> Response:
+    return JSONResponse({"error": str(error)}, 422)
+
+
+def _read(files: list[UploadFile]) -> list[Upload]:
+    return [Upload(file.filename or "photo", file.file.read()) for file in files]

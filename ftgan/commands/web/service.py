@@ -1,0 +1,160 @@
+"""What the page and the HTTP routes both do. Photos come as bytes, and are never written anywhere."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from PIL import Image
+
+from ftgan.commands.frontalize.sheet import before_picture
+from ftgan.errors import FtganError, NoFaceError, UnreadableImageError
+from ftgan.files.images import load_image
+from ftgan.files.marks import encode_marked
+from ftgan.matching.matcher import Matcher, Verification
+from ftgan.models.downloads import DOWNLOADS
+from ftgan.pipeline.face import Face
+from ftgan.pipeline.frontalizer import Frontalizer
+from ftgan.pipeline.options import Background, Faces, Format, Framing, Method, check_format
+from ftgan.pipeline.paint import Painter
+
+MOST_PHOTOS, MOST_PHOTO_MB, MOST_PICTURES = 12, 30, 48
+_FRONTALIZERS_KEPT, _PAGE_SIZE_PX = 3, 320
+
+
+class Upload(NamedTuple):
+    name: str
+    content: bytes
+
+    def image(self) -> Image.Image:
+        try:
+            return load_image(self.content)
+        except UnreadableImageError as error:
+            raise UnreadableImageError(self.name, error.cause) from None
+
+
+@dataclass(frozen=True)
+class Options:
+    """As in `ftgan frontalize`."""
+
+    method: Method = Method.gan
+    faces: Faces = Faces.largest
+    size: int | None = None
+    framing: Framing = Framing.face
+    background: Background = Background.photo
+    format: Format = Format.png
+    refine: bool = False
+    combine: bool = False
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    """The photo's."""
+    before: Image.Image
+    face: Face
+    picture: bytes
+
+
+class Service:
+    """It works on one request at a time, which bounds its memory."""
+
+    def __init__(self, model: Path | None, device: str | None) -> None:
+        self._model, self._device, self._busy = model, device, threading.Lock()
+        self._frontalizer = lru_cache(_FRONTALIZERS_KEPT)(self._load_frontalizer)
+        self._matcher = lru_cache(1)(lambda: Matcher(model=model, device=device))
+        painter = Painter(model, device)
+        self.usual_size_px = _PAGE_SIZE_PX if painter.outlined else painter.frame.width_px
+
+    def frontalize(self, uploads: Sequence[Upload], options: Options) -> tuple[list[Result], list[str]]:
+        """The pictures, and a message for each photo that gave none."""
+        check_format(options.format, options.background)
+        with self._working(uploads, needs_facenet=options.refine):
+            looks = options.size, options.framing, options.background
+            frontalizer = self._frontalizer(options.method, options.faces, *looks, options.refine)
+            results, messages = list[Result](), list[str]()
+            for name, photo, face in (_combined if options.combine else _one_by_one)(frontalizer, uploads, messages):
+                if len(results) == MOST_PICTURES:
+                    return results, [*messages, f"Only the first {MOST_PICTURES} faces are shown."]
+                picture = encode_marked(face.image, face.synthesized, f".{options.format}")
+                results.append(Result(name, before_picture(photo, face.box, side_px=320), face, picture))
+            return results, messages
+
+    def verify(self, uploads: Sequence[Upload]) -> Verification:
+        if len(uploads) != 2:
+            raise FtganError("Give two photos to compare.")
+        with self._working(uploads, needs_facenet=True):
+            return self._matcher().verify(uploads[0].image(), uploads[1].image())
+
+    @contextmanager
+    def _working(self, uploads: Sequence[Upload], needs_facenet: bool) -> Iterator[None]:
+        check_uploads(uploads)
+        # The server contacts nobody, so it doesn't download them.
+        if needs_facenet and not all(file.path.exists() for file in DOWNLOADS["facenet"]):
+            raise FtganError("This needs FaceNet's weights. Run once: ftgan models --download facenet")
+        with self._busy:
+            yield
+
+    def _load_frontalizer(
+        self, method: str, faces: str, size: int | None, framing: str, background: str, refine: bool
+    ) -> Frontalizer:
+        model = self._model if method == Method.gan else None
+        return Frontalizer(
+            method, model, faces, self._device, size=size, framing=framing, background=background, refine=refine
+        )
+
+
+def check_uploads(uploads: Sequence[Upload]) -> None:
+    if len(uploads) > MOST_PHOTOS:
+        raise FtganError(f"Give at most {MOST_PHOTOS} photos at a time. For more, use `ftgan frontalize`.")
+    for name, content in uploads:
+        if len(content) > MOST_PHOTO_MB * 2**20:
+            raise FtganError(f"{name} is larger than {MOST_PHOTO_MB} MB.")
+
+
+def describe(face: Face) -> dict[str, Any]:
+    figures = {name: round(getattr(face, name), 3) for name in ("yaw", "pitch", "roll", "quality")}
+    return {"synthesized": face.synthesized, "box": face.box, **figures, "warnings": face.warnings}
+
+
+def _readable(uploads: Sequence[Upload], messages: list[str]) -> Iterator[tuple[Upload, Image.Image]]:
+    for upload in uploads:
+        try:
+            yield upload, upload.image()
+        except UnreadableImageError as error:
+            messages.append(str(error))
+
+
+def _one_by_one(
+    frontalizer: Frontalizer, uploads: Sequence[Upload], messages: list[str]
+) -> Iterator[tuple[str, Image.Image, Face]]:
+    for upload, photo in _readable(uploads, messages):
+        faces = 0
+        for _, _, face in frontalizer.work_through([photo]):
+            assert face
+            faces += 1
+            yield upload.name, photo, face
+        if not faces:
+            messages.append(f"{upload.name}: no face was found")
+
+
+def _combined(
+    frontalizer: Frontalizer, uploads: Sequence[Upload], messages: list[str]
+) -> Iterator[tuple[str, Image.Image, Face]]:
+    read: list[Upload] = []
+
+    def photos() -> Iterator[Image.Image]:
+        for upload, photo in _readable(uploads, messages):
+            read.append(upload)
+            yield photo
+
+    try:
+        face = frontalizer.combine_located(map(frontalizer.locator.largest, photos()))
+    except NoFaceError as error:
+        messages.append(str(error))
+        return
+    messages += [f"{read[number].name} is left out: {reason}" for number, reason in face.left_out.items()]
+    yield read[face.source].name, read[face.source].image(), face
