@@ -200,3 +200,10 @@ def cfp(folder):
     rows = (f"cfp,{person:03},{'val' if person <= 4 else 'test'}\n" for person in range(1, 9))
     (root / "people.csv").write_text("dataset,person,split\n" + "".join(rows))
     return root
+
+
+@pytest.fixture(scope="session")
+def head():
+    if not (DATA.parent / "head").is_dir():
+        pytest.skip("needs ICT-FaceKit in ../shared/head")
+    return DATA.parent / "head"

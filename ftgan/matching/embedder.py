@@ -17,7 +17,6 @@ from ftgan.models.downloads import DOWNLOADS
 from ftgan.pipeline.frontalizer import Frontalizer
 from ftgan.pipeline.locate import Located
 from ftgan.pipeline.quality import Fault
-from ftgan.pipeline.refine import PORTRAIT_FACE
 from ftgan.runtime.devices import choose_device
 from recognition.facenet import FaceNet
 from recognition.fingerprint import fingerprint
@@ -25,6 +24,8 @@ from recognition.interface import Recognizer, Rectangle
 
 # Recognisers' own detectors take too much time and memory on more, so they get the face's surroundings only.
 WHOLE_PHOTO_PIXELS = 2_100_000
+# Between where the detectors put the face of a PORTRAIT.
+_PORTRAIT_FACE = (30.0, 34.0, 100.0, 106.0)
 # Its own detection must overlap ftgan's by this much to be of the same face.
 _SAME_FACE_OVERLAP = 0.3
 
@@ -67,17 +68,17 @@ class Embedder:
         return Template(embedding, face.pixel_box, face.yaw, quality.score, quality.wear, faults, face.synthesized)
 
     def original(self, face: Located) -> np.ndarray:
-        photo = face.photo
+        """The stock recognisers do as well from ftgan's box, but a user's may need its own detector's."""
+        photo, detect = face.photo, self.recognizer.name not in DOWNLOADS
         if photo.width * photo.height <= WHOLE_PHOTO_PIXELS and not face.window[0, 3]:
-            return self._embed(photo, tuple(face.rectangle.tolist()))
-        return self._embed(to_picture(face.canvas[0]), tuple(face.canvas_rectangle.tolist()))
+            return self._embed(photo, tuple(face.rectangle.tolist()), detect)
+        return self._embed(to_picture(face.canvas[0]), tuple(face.canvas_rectangle.tolist()), detect)
 
     def frontalized(self, face: Located) -> np.ndarray:
-        return self._embed(self.frontalizer.render([face])[0].image, PORTRAIT_FACE)
+        return self._embed(self.frontalizer.render([face])[0].image, _PORTRAIT_FACE, detect=True)
 
-    def _embed(self, picture: Image.Image, face: Rectangle) -> np.ndarray:
-        """A user's recogniser may need its own detector's box. ftgan's stands in where that misses."""
-        found = [] if self.recognizer.name in DOWNLOADS else self.recognizer.detect(picture)
+    def _embed(self, picture: Image.Image, face: Rectangle, detect: bool) -> np.ndarray:
+        found = self.recognizer.detect(picture) if detect else []
         if found:
             boxes = box_convert(torch.tensor([face, *found], dtype=torch.float32), "xywh", "xyxy")
             overlap, best = box_iou(boxes[:1], boxes[1:])[0].max(0)

@@ -45,8 +45,16 @@ class Portrayal(NamedTuple):
     @staticmethod
     def of(layers: Layers, frame: Frame, crop: Tensor, warp: Tensor) -> "Portrayal":
         """Apply layers to a crop and a warp in a frame that may be finer than theirs."""
+        own_size = layers.paint.shape[2:]
         layers = Layers(*(F.interpolate(maps, frame.size, mode="bilinear") for maps in layers))
-        return _mixed(layers, _moved(frame, warp, layers.mirrored, layers.flow), crop)
+        moved = _moved(frame, warp, layers.mirrored, layers.flow)
+        # Paint is no finer than the generator's frame, so the face takes all that is finer from the photo.
+        coarse = F.interpolate(
+            F.interpolate(moved, own_size, mode="bilinear", antialias=True), frame.size, mode="bicubic"
+        )
+        face = ramp(FACE_OVAL.radius(frame, moved.device), zero=1.1, one=0.9)
+        detail = (moved - coarse) * face * (1 - layers.warp_gain - layers.crop_gain).clamp(min=0)
+        return _mixed(layers._replace(paint=layers.paint + detail), moved, crop)
 
     def alpha(self) -> Tensor:
         """(n, 1, h, w): 1 on the person. It is sharper than the outline's odds."""

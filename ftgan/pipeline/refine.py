@@ -8,15 +8,15 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from alignment.geometry.frames import PORTRAIT, Frame
-from alignment.geometry.maps import per_picture, pixel_grid, ramp, sample
+from alignment.geometry.maps import constant, per_picture, pixel_grid, ramp, sample
 from alignment.geometry.oval import FACE_OVAL
 from ftgan.models.recognizers import load_facenet
 from ftgan.pipeline.locate import Located
 from ftgan.runtime.devices import fast_precision
 from recognition.facenet import CROP_SCALE, SIZE_PX
 
-# Where a detector would put the face of a PORTRAIT: x, y, width and height.
-PORTRAIT_FACE = (30.0, 34.0, 100.0, 106.0)
+# Where MTCNN puts the face of a PORTRAIT: x, y, width and height.
+_PORTRAIT_FACE = (33.0, 14.0, 94.0, 125.0)
 
 
 class Grid(NamedTuple):
@@ -27,11 +27,13 @@ class Grid(NamedTuple):
     """How much a value of 1 does: in eye-to-mouth units for a flow, and as a logarithm for a gain."""
 
 
-_FLOWS = Grid(8, 0.04), Grid(16, 0.025)
-_GAINS = Grid(10, 0.06), Grid(20, 0.08), Grid(40, 0.08)
+_FLOWS = Grid(8, 0.035), Grid(16, 0.015)
+_GAINS = Grid(10, 0.04), Grid(20, 0.04), Grid(40, 0.05)
 # The flows and the gains are added up at this resolution.
 _FIELD = PORTRAIT.resized(80)
-_STEP, _MOMENTUM = 0.5, 0.6
+_STEP, _MOMENTUM = 0.4, 0.6
+# Skin is redder where it is darker, so red takes less of a gain.
+_GAIN_RGB = (0.8, 1.05, 1.15)
 # Each step moves FaceNet's crop by these pixels and scales it by this factor, so that no change suits one crop alone.
 _JITTERS = ((0, 0, 1.0), (3, -2, 1.05), (-3, 2, 0.96), (-2, -3, 1.08), (2, 3, 1.0), (0, -1, 1.03))
 # Nearer the front, the picture is more and more the photo itself.
@@ -60,7 +62,8 @@ class Refiner:
             gradients = self._gradients(portraits, unknowns, identities, jitter)
             for values, velocity, gradient in zip(unknowns, velocities, gradients, strict=True):
                 spread = gradient.square().mean((1, 2, 3), keepdim=True).sqrt()
-                velocity.lerp_(gradient / (spread + 1e-12), 1 - _MOMENTUM)
+                # Bounded, since the few cells that matter most would otherwise become blotches.
+                velocity.lerp_((gradient / (spread + 1e-12)).tanh(), 1 - _MOMENTUM)
                 values += _STEP * strengths * velocity
         return _adjusted(pictures, frame, unknowns).clamp(0, 1)
 
@@ -70,7 +73,7 @@ class Refiner:
     ) -> tuple[Tensor, ...]:
         """Of each picture's likeness to its identity."""
         unknowns = [values.detach().requires_grad_() for values in unknowns]
-        (x, y, width, height), (right, down, scale) = PORTRAIT_FACE, jitter
+        (x, y, width, height), (right, down, scale) = _PORTRAIT_FACE, jitter
         corner = x + right - width * (scale - 1) / 2, y + down - height * (scale - 1) / 2
         rectangles = portraits.new_tensor([[*corner, width * scale, height * scale]]).expand(len(portraits), 4)
         seen = self._embed(_facenet_crops(_adjusted(portraits, PORTRAIT, unknowns), rectangles))
@@ -113,4 +116,4 @@ def _adjusted(pictures: Tensor, frame: Frame, unknowns: Sequence[Tensor]) -> Ten
     flow, gain = sample(torch.cat([flow, gain], 1), places).split(2, dim=1)
     moved = pixel_grid(frame.width_px, frame.height_px, device) + frame.unit_px * flow.permute(0, 2, 3, 1)
     pictures = sample(pictures, moved, "bicubic")
-    return torch.cat([pictures[:, :3] * gain.exp(), pictures[:, 3:]], 1)
+    return torch.cat([pictures[:, :3] * (gain * constant(_GAIN_RGB, device).view(3, 1, 1)).exp(), pictures[:, 3:]], 1)

@@ -43,7 +43,7 @@ def test_a_warp_shows_the_same_face_in_a_finer_frame(frontalizer):
     fine = warp(faces, square_frame(320, 88))
     assert (F.avg_pool2d(fine.pictures(), 2) - warp(faces).pictures()).abs().mean() < 0.005
     with pytest.raises(FtganError, match="another frame"):
-        frontalizer.painter(fine)
+        frontalizer.painter(warp(faces, square_frame(320, 44)))
 
 
 def test_a_generators_frame_travels_with_it(tmp_path):

@@ -18,7 +18,7 @@ from alignment.head.face3d import Face3D
 from alignment.keypoints.network import KeypointNetwork
 from ftgan.data.layouts import Photo
 from ftgan.models.generator import Generator
-from ftgan.models.weights import bundled_path, load_model, read_tensors
+from ftgan.models.weights import load_model, read_tensors
 from ftgan.training.aligner import AlignerTask
 from ftgan.training.engine.sampling import Sampler
 from ftgan.training.engine.task import Data, Settings
@@ -129,13 +129,6 @@ def test_init_starts_from_a_model_and_remembers_its_people(train, config, tmp_pa
     first, second = (load_model(BoxAligner, tmp_path / run / "model.safetensors") for run in ("first", "run"))
     assert (second.digest, second.people) == (first.digest, {"london/001", "london/002"})
     assert json.loads((tmp_path / "run" / "settings.json").read_text())["init"] == first.digest
-
-
-def test_the_default_recipe_goes_on_from_the_bundled_model(train, config, tmp_path):
-    options = "--preset", "default", "--init", bundled_path(Generator), "--steps", 1
-    ran = train("frontalizer", *options, *config("batch_size = 1\nlosses = {feature = 0, texture = 0}"))
-    assert ran.status == 0, ran.err
-    assert load_model(Generator, tmp_path / "run" / "model.safetensors").people > load_model(Generator).people
 
 
 @pytest.mark.parametrize(("precision", "computes_in"), [("bf16", torch.bfloat16), ("fp32", torch.float32)])

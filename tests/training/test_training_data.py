@@ -8,7 +8,7 @@ import pytest
 from ftgan import Frontalizer
 from ftgan.models.generator import Generator
 from ftgan.models.weights import load_model
-from ftgan.training.faces.selection import select_photos
+from ftgan.training.faces.selection import HeldOut, select_photos
 
 SIDES = ("left_profile", "right_quarter")
 
@@ -88,7 +88,7 @@ def test_one_name_in_two_folders_is_refused(train, folder):
 def test_people_that_the_starting_model_knows_are_not_held_out(folder):
     photos = folder({f"{name}/1.jpg": "a_front" for name in "abcdefghij"})
     known = frozenset(f"list/{name}" for name in "ABCDEFGHI")
-    assert [photo.name for photo in select_photos([photos], None, None, 0.3, known).val] == ["j"]
+    assert [photo.name for photo in select_photos([photos], None, None, HeldOut(0.3, known=known)).val] == ["j"]
 
 
 def test_labels_that_are_no_face_are_named(train, dataset, tmp_path):

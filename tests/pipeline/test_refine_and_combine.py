@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+from conftest import DEMO, levels_apart, read_csv
+from PIL import Image, ImageDraw
+
+from ftgan import Frontalizer, NoFaceError
+from ftgan.files.images import load_image
+from recognition.interface import stock_embedding
+from scripts.spoilers import SPOILERS
+
+PROFILE = DEMO / "b_left_profile.jpg"
+
+
+@pytest.fixture(scope="module")
+def refining(facenet):
+    return Frontalizer(refine=True, device="cpu")
+
+
+def test_refining_moves_a_picture_towards_the_photo_and_keeps_its_tone(frontalizer, refining, facenet):
+    plain, refined, again = (one(PROFILE)[0].image for one in (frontalizer, refining, refining))
+    photo = stock_embedding(facenet, load_image(PROFILE))
+    assert stock_embedding(facenet, refined) @ photo > stock_embedding(facenet, plain) @ photo + 0.1
+    assert refined.tobytes() == again.tobytes()
+    tones = [np.array(picture.crop((45, 45, 115, 130)), float).mean((0, 1)) for picture in (plain, refined)]
+    assert np.abs(tones[0] - tones[1]).max() < 4
+    assert levels_apart(*(picture.crop((0, 0, 12, 160)) for picture in (plain, refined))) <= 1
+
+
+def test_refining_does_less_nearer_the_front_and_nothing_there(frontalizer, refining):
+    def change(view):
+        plain, refined = (np.array(one(DEMO / f"b_{view}.jpg")[0].image, float) for one in (frontalizer, refining))
+        return np.abs(plain - refined).mean()
+
+    assert 0 == change("front") < change("left_quarter") < change("left_profile")
+
+
+def test_refining_does_the_same_at_any_size(frontalizer, refining):
+    large = Frontalizer(refine=True, size=400, device="cpu")(PROFILE)[0].image.resize((160, 160))
+    to_refined, to_plain = (
+        np.abs(np.array(one(PROFILE)[0].image, float) - np.array(large))[40:135, 40:120].mean()
+        for one in (refining, frontalizer)
+    )
+    assert to_refined < 0.7 * to_plain
+
+
+def test_a_good_front_wins_and_a_poor_one_does_not(frontalizer):
+    front = DEMO / "b_front.jpg"
+    face = frontalizer.combine([PROFILE, Image.new("RGB", (50, 50)), front])
+    assert (face.synthesized, face.source, face.left_out) == (False, 2, {1: "no face was found"})
+    assert levels_apart(face.image, frontalizer(front)[0].image) <= 1
+    blurred = SPOILERS["blur 3.0%"](frontalizer.locator(front)[0])
+    assert frontalizer.combine([blurred, DEMO / "b_left_quarter.jpg"]).source == 1
+    with pytest.raises(NoFaceError):
+        frontalizer.combine([])
+
+
+def test_each_side_comes_from_the_photo_that_shows_it():
+    frontalizer, photos = Frontalizer("warp"), []
+    for view, corners, colour in (("left_quarter", (14, 35), "blue"), ("right_quarter", (2, 31), "lime")):
+        (face,) = frontalizer.locator(DEMO / f"b_{view}.jpg")
+        x, y = face.keypoints[list(corners)].mean(0).tolist()
+        ImageDraw.Draw(face.photo).ellipse((x - 4, y - 4, x + 4, y + 4), colour)
+        photos.append(face.photo)
+    red, green, blue = np.array(frontalizer.combine(photos).image, int).transpose(2, 0, 1)
+    sides = [sorted({*(np.nonzero(colour - red > 60)[1] >= 80).tolist()}) for colour in (blue, green)]
+    assert sides == [[True], [False]]
+
+
+def test_the_command_combines_each_folder_and_names_what_it_leaves_out(ftgan, folder, tmp_path):
+    people = folder({"J. Doe/1.jpg": "a_left_profile", "J. Doe/x/2.jpg": "a_right_quarter", "bo/1.jpg": "b_front"})
+    (people / "bo" / "bad.jpg").touch()
+    out = tmp_path / "out"
+    ran = ftgan("frontalize", people, "-o", out, "--combine", "--sheet")
+    rows = [(row["source"], row["status"], row["output"]) for row in read_csv(out / "results.csv")]
+    assert (ran.status, "bad.jpg" in ran.err) == (1, True)
+    assert rows == [
+        (f"{people}/J. Doe", "frontalized", "J. Doe.png"),
+        (f"{people}/bo", "aligned", "bo.png"),
+        (f"{people}/bo/bad.jpg", "unreadable", ""),
+    ]
+    assert "Kept from an earlier run: 1 folder" in ftgan("frontalize", people, "-o", out, "--combine", "--sheet").out
+
+    folder({"J. Doe/3.jpg": "a_front"})
+    assert "Replaced: 1 picture" in ftgan("frontalize", people, "-o", out, "--combine").out
+    (people / "J. Doe" / "3.jpg").unlink()
+    ftgan("frontalize", people, "-o", out, "--combine")
+    assert sorted(path.name for path in out.glob("J*")) == ["J. Doe-2.png", "J. Doe.png"]
+
+
+def test_with_refining_a_stranger_is_named_and_left_out(ftgan, facenet, data, tmp_path):
+    (person := tmp_path / "people" / "ann").mkdir(parents=True)
+    for name in ("left_profile/003_01", "right_3quarter/003_04", "left_3quarter/003_02", "front/004_03"):
+        load_image(data / "london" / f"neutral_{name}.jpg").save(person / f"{name[-6:]}.png")
+    ran = ftgan("frontalize", tmp_path / "people", "-o", tmp_path / "out", "--combine", "--refine")
+    assert "004_03.png: it seems to show someone else" in ran.err
+    assert [row["status"] for row in read_csv(tmp_path / "out" / "results.csv")] == ["frontalized", "someone_else"]
