@@ -68,7 +68,8 @@ class PaperNetwork(nn.Module):
 
     def forward(self, retina: Tensor) -> Tensor:
         # Each of the three maps reads two of the four before it.
-        maps = self.second(self.first(retina)[:, [0, 1, 1, 2, 2, 3]])
+        first = self.first(retina)
+        maps = self.second(torch.stack([first[:, :-1], first[:, 1:]], 2).flatten(1, 2))
         return self.output(self.hidden(maps.flatten(1)).atan()).atan()
 
 

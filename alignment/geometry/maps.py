@@ -10,7 +10,7 @@ from torch import Tensor
 def constant(values: Any, device: torch.device | None = None) -> Tensor:
     """A few numbers as floats on a device, or else on torch's default one. `torch.tensor` would wait for a GPU."""
     numbers = torch.as_tensor(values, dtype=torch.float32, device="cpu")
-    return numbers.to(device or torch.get_default_device(), non_blocking=True)
+    return numbers.to(device or torch.empty(0).device, non_blocking=True)
 
 
 def pixel_grid(width_px: int, height_px: int, device: torch.device | None = None) -> Tensor:

@@ -34,7 +34,7 @@ from ftgan.runtime.stopwatch import Stopwatch
 # Labels belong to a face whose keypoints' centre is within this share of its height from theirs.
 _LABELS_REACH = 0.7
 # A face that is this doubtful may be a real one on its side or head, so the other ways up are tried too.
-_DOUBTFUL_FACE = 0.15
+_DOUBTFUL_FACE, _LYING_DEGREES = 0.15, 70
 # One whose keypoints are this doubtful is located again, from these offsets of its detection.
 _DOUBTFUL_FIT, _SECOND_TRIES = 0.05, torch.tensor([[0, -0.2, 0.3, 0], [0, -0.45, 0.55, 0]])
 
@@ -147,10 +147,12 @@ class Locator:
         upright = self._upright_faces(photo)
         first = next(upright, None)
         largest = self._best_way_up(photo, first)
-        if largest is None or largest is first:
+        # The aligner may by itself have followed a face that lies on its side.
+        quarter_turns = round(largest.roll / 90) % 4 if largest and abs(largest.roll) > _LYING_DEGREES else 0
+        if largest is None or (largest is first and not quarter_turns):
             return chain(filter(None, [first]), upright)
         with self.stopwatch("detect"):
-            found = self.detector.all_turned(photo, largest.detection.quarter_turns)
+            found = self.detector.all_turned(photo, quarter_turns)
         others = self.real_faces(photo, found)
         return chain([next(others, largest)], others)
 
@@ -197,7 +199,9 @@ class Locator:
         """Under a cap or behind glasses, a detection often holds only the lower face. These boxes hold more."""
         boxes = move(face.detection.first_guess().expand(len(_SECOND_TRIES), 4), _SECOND_TRIES)
         photos, detections = [face.photo] * len(boxes), [face.detection] * len(boxes)
-        return min(face, *self._from_boxes(photos, detections, self.align(photos, boxes)), key=_misfit)
+        best = min(face, *self._from_boxes(photos, detections, self.align(photos, boxes)), key=_misfit)
+        # More tries are more chances of a mistake, so what seemed no face must now leave no doubt.
+        return best if face.quality.is_face or _misfit(best) < _DOUBTFUL_FACE else face
 
     def _from_boxes(
         self, photos: Sequence[Image.Image], detections: Sequence[Detection], boxes: Tensor

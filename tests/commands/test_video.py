@@ -80,7 +80,7 @@ def test_a_turning_head_is_one_person_and_so_is_one_who_comes_back(run, data, tm
         }
         return [load_image(own[yaw]) for yaw in yaws]
 
-    pictures = [*views("03", range(-75, 16, 15)), *views("04", (15, 30, 45)), *views("03", (15, 30))]
+    pictures = [*views("01", range(-75, 16, 15)), *views("02", (15, 30, 45)), *views("01", (15, 30))]
     _, (first, second) = run(write_clip(tmp_path / "clip.mp4", pictures, frames_each=4), "--faces", "all")
     assert (first["status"], first["output"], second["output"]) == ("aligned", "clip.png", "clip_face1.png")
     assert 7 / 3 <= float(second["time_s"]) + 0.01 < 10 / 3

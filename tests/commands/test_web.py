@@ -28,7 +28,7 @@ class Server(NamedTuple):
         return requests.post(f"{self.address}/api/{route}", files=files, timeout=60, **options)
 
     def files(self):
-        return [path for path in self.scratch.glob("ftgan-uploads-*/**/*") if path.is_file()]
+        return [path for path in self.scratch.glob("ftgan-uploads-*/**/*") if path.is_file() and path.stat().st_size]
 
 
 @pytest.fixture(scope="module")

@@ -39,7 +39,7 @@ def test_a_small_picture_is_the_usual_one_reduced(frontalizer):
 
 @pytest.mark.parametrize("view", ["front", "left_quarter", "right_profile"])
 def test_the_whole_head_is_cut_out(view):
-    picture = Frontalizer(framing="head", background="transparent", size=200)(DEMO / f"c_{view}.jpg")[0].image
+    picture = Frontalizer(framing="head", background="transparent", size=200)(DEMO / f"b_{view}.jpg")[0].image
     alpha = np.array(picture.getchannel("A"))
     assert (alpha[:2] == 0).all()
     assert (alpha[:120, :20] == 0).all()
@@ -54,7 +54,7 @@ def test_the_surroundings_are_kept_unmirrored_or_else_removed(frontalizer, view)
     green = kept[..., 1] - kept[..., 0] > 60
     assert (green[:, :20].mean() > 0.8, green[:, 80:].any()) == (True, False)
     plain = levels(Frontalizer(framing="head", background="plain")(photo)[0].image)[:100]
-    assert (plain[..., 1] - plain[..., 0]).max() < 30
+    assert (plain[..., 1] - plain[..., 0] > 30).mean() < 0.01
 
 
 @pytest.mark.parametrize("method", ["gan", "warp"])

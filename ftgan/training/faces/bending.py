@@ -37,7 +37,8 @@ def bend(frame: Frame, points: Tensor, targets: Tensor, reach: float) -> Tensor:
     own_boxes, target_boxes = true_box(points), true_box(targets)
     start, places = UNITS.from_source(points, own_boxes), UNITS.from_source(cells(frame), own_boxes)
     kernel = nearness(start, start, reach) + _STIFFNESS * torch.eye(layouts.COUNT)
-    amounts = torch.linalg.solve(kernel, UNITS.from_source(targets, target_boxes) - start)
+    # The kernel is positive definite, so nothing need wait for a check of the solution.
+    amounts = torch.linalg.solve_ex(kernel, UNITS.from_source(targets, target_boxes) - start).result
     bent = places + nearness(places, start, reach) @ amounts
     return spread_over(frame, UNITS.to_source(bent, target_boxes)).permute(0, 2, 3, 1)
 

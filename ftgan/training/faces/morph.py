@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from alignment.geometry.frames import CANVAS, Frame
-from alignment.geometry.maps import sample
+from alignment.geometry.maps import constant, sample
 from ftgan.training.faces.bending import bend, cells, nearness, spread_over
 
 # The part that each keypoint belongs to: 0 brows and eyes, 1 nose, 2 mouth and jaw, 3 temples.
@@ -21,13 +21,13 @@ def morph_shares(count: int) -> Tensor:
     """(count, 68, 1): how much of the donor each keypoint takes. A part is mostly wholly one person's."""
     shares = (2.4 * torch.rand(count, 4) - 0.5).clamp(0, 1)
     shares[:, 3] = 0
-    return shares[:, _PARTS, None]
+    return shares[:, constant(_PARTS).long(), None]
 
 
 def skin_colour(canvases: Tensor, keypoints: Tensor) -> Tensor:
     """(n, 3, 1, 1): the mean colour of a front between its nose and its cheeks' outline."""
     steps = torch.linspace(0.3, 0.7, 8).view(8, 1)
-    points = torch.lerp(keypoints[:, _CHEEKS, None], keypoints[:, None, None, 29], steps)
+    points = torch.lerp(keypoints[:, constant(_CHEEKS).long(), None], keypoints[:, None, None, 29], steps)
     return sample(canvases[:, :3], points).mean((2, 3), keepdim=True) + 0.01
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.random import Generator as Random
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
 from alignment.geometry.layouts import LEFT_EYE, RIGHT_EYE
 from alignment.quality import FINE_FRAME
@@ -72,6 +72,18 @@ def animal(random: Random, face: Image.Image, keypoints: np.ndarray) -> Image.Im
         for _ in range(random.integers(6)):
             draw.line([x + side * 18, y + 10, x + side * 95, y + random.uniform(-15, 55)], "gainsboro")
     return picture
+
+
+def shifted(random: Random, picture: Image.Image) -> Image.Image:
+    """Keypoints fall anywhere on what is no face, so its crop may be nearer, rolled and off its middle."""
+    side = _SIDE_PX * random.uniform(0.55, 1)
+    left, top = random.uniform(0, _SIDE_PX - side, 2).tolist()
+    rolled = picture.rotate(random.normal(0, 10), Image.Resampling.BILINEAR, fillcolor=picture.getpixel((0, 0)))
+    if random.random() < 0.3:
+        return ImageOps.expand(rolled, int(random.uniform(0, 0.25) * _SIDE_PX), picture.getpixel((0, 0))).resize(
+            picture.size
+        )
+    return rolled.resize(picture.size, box=(left, top, left + side, top + side))
 
 
 def _at(x: float, y: float) -> np.ndarray:

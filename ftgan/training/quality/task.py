@@ -26,7 +26,7 @@ from ftgan.training.quality import non_faces, spoiling
 from ftgan.training.single_views import SingleViews
 
 # How often each thing is shown.
-_SUBJECTS = {"face": 0.66, "turned over": 0.15, "elsewhere": 0.08, "animal": 0.06, "smiley": 0.035, "texture": 0.015}
+_SUBJECTS = {"face": 0.6, "turned over": 0.13, "elsewhere": 0.11, "animal": 0.06, "smiley": 0.08, "texture": 0.02}
 _BLURRED_SHARE, _NOISY_SHARE, _COVERED_SHARE, _MISPLACED_SHARE, _TIGHT_SHARE = 0.5, 0.22, 0.13, 0.15, 0.35
 # The spread of a good box's errors: its shifts in widths, the log of its scale, and its roll in radians.
 _BOX_ERROR = np.array([0.022, 0.022, 0.05, 0.06])
@@ -82,6 +82,8 @@ def _example(random: Random, canvas: Tensor, keypoints: Tensor) -> tuple[Image.I
         crop = non_faces.animal(random, crop, points)
     elif subject in ("smiley", "texture"):
         crop = non_faces.smiley(random) if subject == "smiley" else non_faces.skin_texture(random)
+    if subject in ("animal", "smiley"):
+        crop = non_faces.shifted(random, crop)
 
     eyes, mouth, other = random.random(3) < _COVERED_SHARE * (subject == "face")
     covers = spoiling.cover_nothing_that_matters, spoiling.cover_mouth, spoiling.cover_eyes
@@ -115,7 +117,7 @@ def _off_the_face(random: Random, subject: str) -> np.ndarray:
         return np.array([*random.normal(0, (0.1, 0.1, 0.2)), math.radians(random.uniform(70, 290))])
     if subject == "elsewhere":
         angle, away = random.uniform(0, math.tau), random.uniform(0.6, 1)
-        return np.array([away * math.cos(angle), away * math.sin(angle), random.uniform(-1.3, -0.5), random.normal()])
+        return np.array([away * math.cos(angle), away * math.sin(angle), random.uniform(-2, -0.5), random.normal()])
     return np.zeros(4)
 
 
