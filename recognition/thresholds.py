@@ -13,7 +13,7 @@ MARGIN = 0.6
 # The rates at which strangers are counted, as far as there are enough pairs for a few to lie under the limit.
 _TAIL_RATES, _FEWEST_UNDER = (1e-1, 3e-2, 1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5), 4
 # Other people may hold more look-alikes, so only this share of a rate is used up on those measured.
-_TAIL_SHARE = 0.5
+_TAIL_SHARE = 0.7
 
 Tail = tuple[tuple[float, float], ...]
 """Rates of false accepts, from the largest down, and the distance that keeps to each."""

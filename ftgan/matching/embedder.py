@@ -68,11 +68,14 @@ class Embedder:
         return Template(embedding, face.pixel_box, face.yaw, quality.score, quality.wear, faults, face.synthesized)
 
     def original(self, face: Located) -> np.ndarray:
-        """The stock recognisers do as well from ftgan's box, but a user's may need its own detector's."""
-        photo, detect = face.photo, self.recognizer.name not in DOWNLOADS
-        if photo.width * photo.height <= WHOLE_PHOTO_PIXELS and not face.window[0, 3]:
-            return self._embed(photo, tuple(face.rectangle.tolist()), detect)
-        return self._embed(to_picture(face.canvas[0]), tuple(face.canvas_rectangle.tolist()), detect)
+        """The stock recognisers do best on the canvas, whose padding keeps a tightly cropped face in proportion.
+
+        A user's may need its own detector's box, and the photo's own pixels.
+        """
+        photo, stock = face.photo, self.recognizer.name in DOWNLOADS
+        if stock or photo.width * photo.height > WHOLE_PHOTO_PIXELS or face.window[0, 3]:
+            return self._embed(to_picture(face.canvas[0]), tuple(face.canvas_rectangle.tolist()), detect=not stock)
+        return self._embed(photo, tuple(face.rectangle.tolist()), detect=True)
 
     def frontalized(self, face: Located) -> np.ndarray:
         return self._embed(self.frontalizer.render([face])[0].image, _PORTRAIT_FACE, detect=True)
