@@ -1,18 +1,48 @@
-"""Draw the README's picture from the composites: side views above, and what ftgan makes of them below."""
+"""Draw the manual's pictures from the composites: the README's, and a face after each stage."""
 
-from PIL import Image
+from collections.abc import Sequence
 
-from ftgan import Frontalizer
+from PIL import Image, ImageDraw
+
+from alignment.geometry.canvas import to_picture
+from ftgan import Frontalizer, warp
 
 VIEWS = ["a_left_profile", "a_right_quarter", "b_left_quarter", "b_right_profile", "c_left_profile", "c_right_quarter"]
+SIDE_PX, STEP_PX = 160, 164
+
+
+def save_rows(rows: Sequence[Sequence[Image.Image]], file: str, labels: Sequence[str] = ()) -> None:
+    sheet = Image.new("RGB", (STEP_PX * len(rows[0]) - 4, STEP_PX * len(rows) + (16 if labels else -4)), "white")
+    for y, row in enumerate(rows):
+        for x, picture in enumerate(row):
+            sheet.paste(picture.resize((SIDE_PX, SIDE_PX)), (STEP_PX * x, STEP_PX * y))
+    for x, label in enumerate(labels):
+        ImageDraw.Draw(sheet).text((STEP_PX * x + 2, STEP_PX * len(rows)), label, "black", font_size=13)
+    sheet.save(file, quality=92)
+
+
+def stages(frontalizer: Frontalizer, photo: str) -> dict[str, Image.Image]:
+    (face,) = frontalizer.locator(photo)
+    detected, canvas, views = face.photo.copy(), to_picture(face.canvas[0]), warp([face]).full_views()
+    x, y, width, height = face.pixel_box
+    ImageDraw.Draw(detected).rectangle((x, y, x + width, y + height), outline="green", width=3)
+    for point in face.head.keypoints.tolist():
+        ImageDraw.Draw(canvas).circle(point, 2, "green")
+    return {
+        "detected": detected,
+        "canvas and keypoints": canvas,
+        "crop": to_picture(views.crop[0]),
+        "warp": to_picture(views.warp[0]),
+        "hidden": to_picture(views.hidden[0].expand(3, -1, -1)),
+        "painted": frontalizer.render([face])[0].image,
+    }
 
 
 def main() -> None:
-    picture = Image.new("RGB", (164 * len(VIEWS) - 4, 324), "white")
-    for row, frontalizer in enumerate([Frontalizer("align"), Frontalizer("gan")]):
-        for column, view in enumerate(VIEWS):
-            picture.paste(frontalizer(f"demo/{view}.jpg")[0].image, (164 * column, 164 * row))
-    picture.save("docs/example.jpg", quality=92)
+    frontalizers = Frontalizer("align"), Frontalizer("gan")
+    save_rows([[one(f"demo/{view}.jpg")[0].image for view in VIEWS] for one in frontalizers], "docs/example.jpg")
+    shown = stages(frontalizers[1], "demo/b_left_quarter.jpg")
+    save_rows([list(shown.values())], "docs/stages.jpg", list(shown))
 
 
 if __name__ == "__main__":

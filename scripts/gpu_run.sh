@@ -1,35 +1,59 @@
 #!/usr/bin/env bash
-# Test and train on a GPU machine that has torch and Python 3.12, but no network.
+# Test, train and time on a GPU machine that has torch and Python 3.12, but no network.
 #
-#     scripts/gpu_run.sh pack              where there is a network: fills .offline/, to copy with the checkout
-#     scripts/gpu_run.sh DATA OUT [STEPS]  on the GPU machine: CUDA tests, speed, more training of the bundled generator
+#     scripts/gpu_run.sh pack DATASETS    where there is a network: fills .offline/ and .offline-data/
+#     scripts/gpu_run.sh OUT [STAGE...]   on the GPU machine. The stages are tests, train, speed and paper.
+#
+# DATASETS is as for train_bundled.sh. .offline-data/ has it in parts of 36 MB, for a machine that takes small uploads:
+# with the checkout, one part or .offline/ is under 64 MiB. STEPS, BATCH and SEED set the training.
 set -euo pipefail
-export FTGAN_MODELS=$PWD/.offline
+export FTGAN_MODELS=$PWD/.offline HF_HUB_OFFLINE=1
 
 if [ "$1" = pack ]; then
-  python -m pip download --quiet --no-deps --only-binary=:all: --python-version 3.12 --dest .offline \
-    --platform manylinux_2_28_x86_64 --platform manylinux2014_x86_64 facenet-pytorch==2.5.3 platformdirs \
+  python -m pip download --quiet --no-deps --only-binary=:all: --python-version "${PYTHON_VERSION:-3.12}" --dest .offline \
+    --platform manylinux_2_28_x86_64 --platform manylinux2014_x86_64 facenet-pytorch==2.5.3 platformdirs pooch \
+    pydantic==2.12.5 pydantic-core==2.41.5 annotated-types typing-inspection \
     pillow-heif==1.1.1  # Later ones ask for a newer Pillow than the machine may have.
-  # Only the layers that the feature loss reads.
-  exec python - <<'PYTHON'
+  mkdir -p .offline-data
+  tar -czhC "$2" data portraits head | split -db 36MB - .offline-data/part-
+  # Only the layers that the networks start from, and that the feature losses read.
+  HF_HUB_OFFLINE=0 exec python - <<'PYTHON'
 from safetensors.torch import save_file
 
 from alignment.keypoints.resnet import ResNetTrunk
 from ftgan.models.downloads import RESNET18
 from ftgan.models.imagenet import load_imagenet
 
-trunk = ResNetTrunk(2)
+trunk = ResNetTrunk(3)
 load_imagenet(trunk)
 save_file(trunk.state_dict(), RESNET18.path)
 PYTHON
 fi
 
-work=$(mktemp -d)
-python -m pip install --quiet --no-deps --no-index --no-build-isolation --target "$work/site" .offline/*.whl .
-export PYTHONPATH=$work/site
-python -m pytest -k cuda
-python -m ftgan benchmark speed "$1" -o "$2/speed" --photos 2000
-echo "batch_size = 32" > "$work/settings.toml"
-python -m ftgan train frontalizer "$1" -o "$work/run" --config "$work/settings.toml" --steps "${3:-2000}" \
-  --init ftgan/weights/frontalizer.safetensors
-cp "$work/run/model.safetensors" "$(ls "$work"/run/samples/* | tail -n 1)" "$2"
+out=$1 work=${TMPDIR:-/tmp}/ftgan-gpu-run
+sets=${DATASETS:-$work/datasets}
+shift
+if [ ! -d "$sets" ]; then
+  mkdir -p "$sets.partial"
+  cat .offline-data/part-* | tar -xzC "$sets.partial"
+  mv "$sets.partial" "$sets"
+fi
+[ $# -gt 0 ] || set -- tests train speed
+python -m pip install --quiet --upgrade --no-deps --no-index --no-build-isolation --target "$work/site" .offline/*.whl .
+export PYTHONPATH=$work/site PATH=$work/site/bin:$PATH
+mkdir -p "$out"
+
+for stage; do
+  case $stage in
+    tests) python -m pytest -k cuda tests/pipeline/test_frontalizer.py tests/training/test_training.py ;;
+    speed) python -m ftgan benchmark speed "$sets/data" -o "$out/speed" --photos "${PHOTOS:-2000}" --only frontalize ;;
+    paper) scripts/paper_experiment.sh "$sets/data/hpid" scripts/paper-gpu.toml "$out/paper" ;;
+    train)
+      { echo "batch_size = ${BATCH:-32}"; sed "s/^seed = .*/seed = ${SEED:-100}/" scripts/bundled.toml; } > "$work/settings.toml"
+      python -m ftgan train frontalizer "$sets/data" -o "$work/run" --config "$work/settings.toml" --steps "${STEPS:-2000}" \
+        --portraits "$sets/portraits" --head "$sets/head" --init bundled
+      cp "$work/run/model.safetensors" "$(ls "$work"/run/samples/* | tail -n 1)" "$out"
+      ;;
+    *) echo "There is no stage '$stage'." >&2; exit 2 ;;
+  esac
+done

@@ -1,6 +1,6 @@
 """The matcher's error rates on the test people, for docs/accuracy.md.
 
-python -m scripts.measure_matcher DATA RECOGNIZER CACHE_FILE
+python -m scripts.measure_matcher DATA RECOGNIZER CACHE_FILE [--refine]
 """
 
 import sys
@@ -46,23 +46,30 @@ def pair_rates(matcher: Matcher, faces: Faces) -> dict[tuple[str, ...], tuple[fl
     }
 
 
+def named(matcher: Matcher, probe: Template, gallery: Faces) -> str | None:
+    """Whom `identify` takes the probe for."""
+    chunk = (
+        np.stack([one.embedding for one in gallery.values()]),
+        np.array([POSES.index(one.pose) for one in gallery.values()]),
+    )
+    found = search(probe.embedding[None], np.array([matcher.gallery_limits(probe, len(gallery))]), [chunk])
+    return list(gallery)[found.index[0]].person if found.accepted[0] else None
+
+
 def stranger_rates(matcher: Matcher, probes: Faces, known: Faces) -> tuple[float, float]:
     """The share of probes that `identify` names rightly, and that it names at all once their own front is removed."""
-    fronts = list(enrol(list(known)).values())
-
-    def named(probe: Template, gallery: Sequence[Photo]) -> str | None:
-        chunk = np.stack([known[p].embedding for p in gallery]), np.array([POSES.index(known[p].pose) for p in gallery])
-        found = search(probe.embedding[None], np.array([matcher.gallery_limits(probe, len(gallery))]), [chunk])
-        return gallery[found.index[0]].person if found.accepted[0] else None
-
-    asked = {photo: probe for photo, probe in probes.items() if photo not in fronts}
-    right = [named(probe, fronts) == photo.person for photo, probe in asked.items()]
-    wrong = [bool(named(probe, [p for p in fronts if p.person != photo.person])) for photo, probe in asked.items()]
+    fronts = {photo: known[photo] for photo in enrol(list(known)).values()}
+    right, wrong = [], []
+    for photo, probe in probes.items():
+        if photo not in fronts:
+            others = {front: template for front, template in fronts.items() if front.person != photo.person}
+            right.append(named(matcher, probe, fronts) == photo.person)
+            wrong.append(bool(named(matcher, probe, others)))
     return float(np.mean(right)), float(np.mean(wrong))
 
 
-def main(data: Path, recognizer: str, cache: Path) -> None:
-    matcher, splits = Matcher(recognizer), read_splits([data], None)
+def main(data: Path, recognizer: str, cache: Path, refine: bool) -> None:
+    matcher, splits = Matcher(recognizer, refine=refine), read_splits([data], None)
     fronts = list(enrol([photo for split in splits.values() for photo in split]).values())
     known = embed_photos(matcher, fronts, cache)
     for dataset in ("london", "hpid"):
@@ -78,4 +85,4 @@ def main(data: Path, recognizer: str, cache: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2], Path(sys.argv[3]))
+    main(Path(sys.argv[1]), sys.argv[2], Path(sys.argv[3]), "--refine" in sys.argv)

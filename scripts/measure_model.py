@@ -1,6 +1,6 @@
 """The figures of docs/model-card.md that `ftgan benchmark` doesn't give.
 
-python -m scripts.measure_model DATA [val]
+python -m scripts.measure_model DATA PORTRAITS [val]
 """
 
 import sys
@@ -16,6 +16,7 @@ from alignment.geometry.canvas import to_tensor
 from alignment.geometry.maps import sample
 from ftgan import Frontalizer
 from ftgan.data.layouts import Photo
+from ftgan.data.portraits import read_portraits
 from ftgan.data.protocols import enrol
 from ftgan.data.splits import PEOPLE_FILE, read_splits
 from ftgan.files.images import load_image
@@ -56,9 +57,21 @@ def small_turns(
     return np.array(distances).T
 
 
-def main(data: Path, split: str = "test") -> None:
+def turned_portraits(frontalizer: Frontalizer, dlib: Recognizer, folder: Path) -> np.ndarray:
+    """For the val portraits from 20° to 35°: the distances to their outputs."""
+    portraits, distances = read_portraits(folder), []
+    for image in (load_image(photo.path) for photo in portraits.photos if portraits.splits[photo.path] == "val"):
+        face = frontalizer.locator.largest(image)
+        if face and 20 <= abs(face.yaw) <= 35 and (own := stock_embedding(dlib, image)) is not None:
+            distances.append(distance(own, stock_embedding(dlib, frontalizer.render([face])[0].image)))
+    return np.array(distances)
+
+
+def main(data: Path, portraits: Path, split: str = "test") -> None:
     frontalizer, splits = Frontalizer(), read_splits([data], None)
     judges = [load_recognizer(name, torch.device("cpu")) for name in ("dlib", "facenet")]
+    made = turned_portraits(frontalizer, judges[0], portraits)
+    print(f"Val portraits from 20° to 35°: {(made < 0.45).mean():.0%} of {len(made)} within 0.45 of the input")
     for name, tilts in (("level", [0]), ("tilted", [-30, -15, 15, 30])):
         made, real = small_turns(frontalizer, judges[0], splits[split], tilts)
         print(
@@ -92,4 +105,4 @@ def main(data: Path, split: str = "test") -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), *sys.argv[2:])
+    main(Path(sys.argv[1]), Path(sys.argv[2]), *sys.argv[3:])

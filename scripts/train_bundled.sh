@@ -1,29 +1,32 @@
 #!/usr/bin/env bash
-# Rebuild the bundled weights from the train people, then their thresholds. The same command resumes.
+# Train the bundled weights further on the train people, then set their thresholds. The same command resumes.
 #
-#     scripts/train_bundled.sh DATA [aligner] [keypoints] [face3d] [frontalizer] [thresholds]
+#     scripts/train_bundled.sh DATASETS [masks] [keypoints] [aligner] [quality] [face3d] [frontalizer] [thresholds]
 #
-# DATA holds hpid/, london/, people.csv and landmarks68.csv. Each stage uses the ones before it.
+# DATASETS holds data/ (hpid/, london/, people.csv, landmarks68.csv), portraits/, head/ (ICT-FaceKit) and cfp/.
+# Each stage uses the ones before it.
 set -euo pipefail
-data=$1
+sets=$1
 shift
-[ $# -gt 0 ] || set -- aligner keypoints face3d frontalizer thresholds
+[ $# -gt 0 ] || set -- masks keypoints aligner quality face3d frontalizer thresholds
+further=(--portraits "$sets/portraits" --head "$sets/head" --init bundled)
+
+calibrate() {
+  ftgan calibrate "$sets/data" "$sets/cfp" --cache runs/calibration.sqlite -o "ftgan/weights/thresholds-$1.json" "${@:2}"
+}
 
 for stage; do
   case $stage in
     thresholds)
-      for recognizer in facenet dlib; do
-        ftgan calibrate "$data" --recognizer $recognizer --cache runs/calibration.sqlite \
-          -o ftgan/weights/thresholds-$recognizer.json
-      done
+      calibrate facenet --recognizer facenet
+      calibrate dlib --recognizer dlib
+      calibrate dlib-refined --recognizer dlib --refine
       continue
       ;;
-    frontalizer)
-      ftgan train frontalizer "$data" -o runs/warm-start --config scripts/warm-start.toml
-      ftgan train frontalizer "$data" -o runs/frontalizer --config scripts/bundled.toml \
-        --init runs/warm-start/model.safetensors
-      ;;
-    *) ftgan train "$stage" "$data" -o "runs/$stage" ;;
+    face3d) ftgan train face3d "$sets/data" -o runs/face3d ;;
+    masks) ftgan train masks -o runs/masks "${further[@]}" ;;
+    frontalizer) ftgan train frontalizer "$sets/data" -o runs/frontalizer "${further[@]}" --config scripts/bundled.toml ;;
+    *) ftgan train "$stage" "$sets/data" -o "runs/$stage" "${further[@]}" ;;
   esac
   cp "runs/$stage/model.safetensors" "ftgan/weights/$stage.safetensors"
 done

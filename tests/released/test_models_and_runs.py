@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 from conftest import DEMO, ROOT
 
 from ftgan import Frontalizer
@@ -23,8 +24,12 @@ def people(folder):
     return folder({f"{name}/{view}.jpg": f"{name[0]}_{view}" for name in ("ann", "bob") for view in views}, "people")
 
 
-def test_a_model_paints_as_before():
-    (face,) = Frontalizer(model=STORED / "model.safetensors", device="cpu")(DEMO / "a_left_quarter.jpg")
+def test_a_model_paints_as_before_from_the_same_keypoints(monkeypatch):
+    frontalizer = Frontalizer(model=STORED / "model.safetensors", device="cpu")
+    box, keypoints = map(torch.tensor, json.loads((STORED / "located.json").read_text()).values())
+    monkeypatch.setattr(frontalizer.locator, "align", lambda photos, boxes: box)
+    monkeypatch.setattr(frontalizer.locator.keypoints, "locate", lambda canvases, boxes: keypoints)
+    (face,) = frontalizer(DEMO / "a_left_quarter.jpg")
     assert np.abs(np.array(face.image, float) - np.array(load_image(STORED / "painted.png"))).mean() < 0.25
 
 

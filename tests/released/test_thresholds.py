@@ -19,12 +19,15 @@ FRONT, QUARTER, PROFILE = (DEMO / f"b_{view}.jpg" for view in ("front", "left_qu
 
 
 def test_the_bundled_thresholds_are_for_the_bundled_models(frontalizer):
-    assert {read_calibration(path).frontalizer for path in BUNDLED.glob("thresholds-*.json")} == {frontalizer.digest}
+    digests = {read_calibration(path).frontalizer for path in BUNDLED.glob("thresholds-*.json")}
+    assert digests == {frontalizer.digest, frontalizer.digest.replace("+", "-refined+", 1)}
 
 
 def test_a_file_holds_whole_for_the_pictures_that_it_was_made_with():
     calibration = read_calibration(DLIB).holding_for(STORED["frontalizer"])
-    assert {name: vars(pair) for name, pair in calibration.pairs.items()} == STORED["pairs"]
+    assert {name: vars(pair) for name, pair in calibration.pairs.items()} == {
+        name: pair | {"tail": ()} for name, pair in STORED["pairs"].items()
+    }
     assert calibration.frontalized_share["profile"] == 0.5
 
 
