@@ -11,6 +11,8 @@ from recognition.interface import Rectangle
 
 # Dlib's detector and network keep their working memory in themselves, so two threads would mix their pictures.
 _IN_USE = threading.Lock()
+# Its five points want a square like its own detector's. In a taller box, as MTCNN's is, that has this side and centre.
+_TALL, _SQUARE_SIDE, _SQUARE_CENTRE = 1.1, 0.72, 0.58
 
 
 class Dlib:
@@ -39,5 +41,9 @@ class Dlib:
 
 
 def _box(face: Rectangle) -> "dlib.rectangle":
-    x, y, width, height = map(round, face)
+    x, y, width, height = face
+    if height > _TALL * width:
+        side = _SQUARE_SIDE * height
+        x, y, width, height = x + (width - side) / 2, y + _SQUARE_CENTRE * height - side / 2, side, side
+    x, y, width, height = map(round, (x, y, width, height))
     return dlib.rectangle(x, y, x + width - 1, y + height - 1)

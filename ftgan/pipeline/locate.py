@@ -117,6 +117,7 @@ class Locator:
         points = load_68_points(os.fspath(keypoints) if keypoints else None)
         self.batch_size = 4 if self.device.type == "cpu" else 32
         """How many faces to work on at once."""
+        self._own_keypoints = bool(keypoints)
         self.detector = Detector(self.device)
         self.aligner, self.keypoints = boxes.network.to(self.device), points.network.to(self.device)
         self.face3d, self.judge = face3d.network, judge.network.to(self.device)
@@ -208,9 +209,12 @@ class Locator:
     ) -> list[Located]:
         with self.stopwatch("keypoints"):
             canvases, windows = self.cut(photos, boxes)
-            points = self.keypoints.locate(canvases, CANVAS.box_from_source(boxes, windows).to(self.device))
+            in_canvases = CANVAS.box_from_source(boxes, windows).to(self.device)
+            points = self.keypoints.locate(canvases, in_canvases)
         with self.stopwatch("quality"):
-            findings, points = self.judge.judge(canvases, true_box(points)).tolist(), points.cpu()
+            # However poor a user's own keypoints are, a face stays a face.
+            judged = in_canvases if self._own_keypoints else true_box(points)
+            findings, points = self.judge.judge(canvases, judged).tolist(), points.cpu()
         with self.stopwatch("3D fit"):
             heads = [Head.fit(self.face3d, one) for one in points]
         faces, keypoints = [], CANVAS.to_source(points, windows)

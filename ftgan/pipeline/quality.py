@@ -39,7 +39,7 @@ _LEAST_FACE = 0.3
 # The face's brightest twentieth, how far that is from its darkest, and the share of it that is burnt out.
 _LEAST_LIGHT, _LEAST_CONTRAST, _MOST_BURNT_OUT = 0.105, 0.06, 0.6
 # What a fault that just begins, and a full profile, leave of the score.
-_LEFT_BY_A_FAULT, _LEFT_BY_A_PROFILE, _PROFILE_DEGREES = 0.4, 0.6, 80
+_LEFT_BY_A_FAULT, _LEFT_BY_A_PROFILE, _PROFILE_DEGREES = 0.4, 0.5, 80
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,8 @@ class Quality:
     @property
     def score(self) -> float:
         """From 0 to 1: how much of the person a picture made from this face can keep."""
-        spoilt = sum(severity**2 for severity in self.severities.values())
+        # A mild severity costs next to nothing.
+        spoilt = sum(severity**4 for severity in self.severities.values())
         return _LEFT_BY_A_FAULT**spoilt * _LEFT_BY_A_PROFILE ** ((self.yaw / _PROFILE_DEGREES) ** 2)
 
 

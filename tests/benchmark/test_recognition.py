@@ -41,7 +41,7 @@ def benchmark(ftgan, facenet, folder, tmp_path):
 def test_every_method_gets_every_metric_and_the_report_stands_alone(benchmark, tmp_path):
     rows = benchmark()
     assert ",".join(rows["gan", "rank1"]) == "recognizer,method,yaw,metric,value,low,high,n"
-    assert Counter(method for method, _ in rows) == dict.fromkeys(["original", "align", "warp", "gan", "matcher"], 5)
+    assert Counter(method for method, _ in rows) == {"original": 5, "align": 7, "warp": 7, "gan": 7, "matcher": 5}
     assert [rows["original", "rank1"][column] for column in ("yaw", "value", "n")] == ["45", "1", "3"]
     links = re.findall(r'(?:src|href)="(.{5})', (tmp_path / "out" / "report.html").read_text())
     assert len(links) > 10
@@ -116,7 +116,7 @@ def test_trained_on_people_are_skipped_or_marked(benchmark, tmp_path):
     rows = benchmark(*options, "--protocol", "everyone")
     assert {method for method, _ in rows} == {"original", "mine (trained on probes)"}
     assert rows["original", "rank1"]["n"] == "3"
-    assert benchmark.printed.count("mine (trained on probes)") == 5
+    assert benchmark.printed.count("mine (trained on probes)") == benchmark.printed.count("mine") > 5
     assert (tmp_path / "out" / "report.html").read_text().count("<th>facenet mine (trained on probes)") == 5
 
 

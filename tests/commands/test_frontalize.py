@@ -14,7 +14,7 @@ from PIL import Image
 
 from ftgan import Frontalizer
 from ftgan.commands.frontalize import sheet
-from ftgan.commands.frontalize.run import frontalize_folder
+from ftgan.commands.frontalize.run import Request, frontalize_folder
 from ftgan.files.images import load_image
 from ftgan.files.writing import sole_writer
 from ftgan.models.generator import Generator, GeneratorArchitecture
@@ -41,7 +41,9 @@ def test_a_folder_is_mirrored_with_a_table_and_a_sheet(ftgan, folder, out):
     assert ran.status == 0
     assert "3 photos: 1 frontalized, 1 no face, 1 aligned" in ran.out
     rows = rows_of(out)
-    assert ",".join(rows[0]) == "source,face,status,output,x,y,width,height,yaw,message"
+    assert (
+        ",".join(rows[0]) == "source,face,status,output,x,y,width,height,yaw,message,pitch,roll,quality,warning,time_s"
+    )
     assert [(row["source"], row["status"], row["output"]) for row in rows] == [
         (str(photos / "a.jpg"), "frontalized", "a.png"),
         (str(photos / "blank.png"), "no_face", ""),
@@ -239,7 +241,7 @@ def test_memory_does_not_grow_with_the_number_of_photos(frontalizer, tmp_path, o
     monkeypatch.setattr(Frontalizer, "batch", found)
     for i in range(400):
         (tmp_path / f"{i}.jpg").symlink_to(DEMO / "a_front.jpg")
-    frontalize_folder(frontalizer, [tmp_path], out, sheet=True)
+    frontalize_folder(frontalizer, Request([tmp_path], out, sheet=True))
     # Keeping every photo, or every face, would take 100 MB or more.
     assert len(resident) == 400
     assert resident[-1] - resident[79] < 20e6

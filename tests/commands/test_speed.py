@@ -12,7 +12,7 @@ from PIL import Image
 from alignment.detection.detector import Detector
 from ftgan import Frontalizer, FtganError, NoFaceError
 from ftgan.commands.frontalize import workers
-from ftgan.commands.frontalize.run import frontalize_folder
+from ftgan.commands.frontalize.run import Request, frontalize_folder
 from ftgan.files.images import load_image
 from ftgan.models.generator import Generator, GeneratorArchitecture
 from ftgan.models.weights import load_model, save_model
@@ -91,7 +91,7 @@ def test_workers_keep_the_order_and_hold_few_pixels(frontalizer, folder, tmp_pat
 
     monkeypatch.setattr(Frontalizer, "batch", watched)
     monkeypatch.setattr(workers, "MOST_PIXELS", 4 * 280 * 280)
-    frontalize_folder(frontalizer, [photos], tmp_path / "out")
+    frontalize_folder(frontalizer, Request([photos], tmp_path / "out"))
     yaws = [float(row["yaw"]) for row in read_csv(tmp_path / "out" / "results.csv")]
     assert yaws == pytest.approx([*VIEWS.values()] * 3, abs=22)
     assert (len({thread for thread, _ in seen}), max(count for _, count in seen)) == (2, 4)

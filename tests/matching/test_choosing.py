@@ -14,7 +14,7 @@ def made(frontalizer, distance, profile_share=0.5, poses=POSES, spread=0.1):
     return Calibration(
         frontalizer=frontalizer,
         frontalized_share=dict.fromkeys(POSES, 0.0) | {"profile": profile_share},
-        pairs=dict.fromkeys(pair_names(poses), PosePair(distance, spread, 8, None)),
+        pairs=dict.fromkeys(pair_names(poses), PosePair(distance, spread, people=8, true_accepts=None)),
         people=[],
     )
 
@@ -52,7 +52,7 @@ def test_the_users_thresholds_on_originals_outlive_every_model(facenet, tmp_path
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format_version": 2}, "newer version"),
+        ({"format_version": 99}, "newer version"),
         ({"pairs": {"frontal / frontal": {"distance": "near"}}}, "damaged"),
         ({"frontalized_share": {"frontal": 0}}, "damaged"),
     ],

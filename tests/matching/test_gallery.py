@@ -4,7 +4,7 @@ import pytest
 from conftest import DEMO, read_csv
 
 from ftgan import FtganError, Matcher
-from ftgan.commands.frontalize.run import frontalize_folder
+from ftgan.commands.frontalize.run import Request, frontalize_folder
 from ftgan.commands.identify import identify
 from ftgan.files.images import load_image
 from ftgan.matching.gallery_folder import known_photos
@@ -37,7 +37,7 @@ def names(gallery):
 
 def test_ftgans_own_pictures_are_no_people(frontalizer, folder):
     gallery = folder({"ann/1.jpg": "a_left_profile", "bob.jpg": "b_front"})
-    frontalize_folder(frontalizer, [gallery], gallery / "fronts", sheet=True)
+    frontalize_folder(frontalizer, Request([gallery], gallery / "fronts", sheet=True))
     (gallery / "fronts/sheet.png").rename(gallery / "sheet.png")
     frontalizer(gallery / "ann/1.jpg")[0].save(gallery / "guess.jpg")
     assert names(gallery) == ["ann", "bob"]

@@ -5,7 +5,10 @@ from safetensors.torch import save_file
 
 from alignment.detection.aligner import BoxAligner
 from alignment.head.face3d import Face3D
+from alignment.keypoints.masks import MaskNetwork
 from alignment.keypoints.network import KeypointNetwork
+from alignment.quality import QualityNetwork
+from ftgan.data.portraits import read_portraits
 from ftgan.data.splits import read_splits
 from ftgan.models.generator import Generator, GeneratorArchitecture
 from ftgan.models.weights import BUNDLED, bundled_path, load_model, read_tensors, save_model, write_tensors
@@ -54,6 +57,10 @@ def test_the_bundled_weights_fit_in_25_megabytes():
     assert sum(path.stat().st_size for path in BUNDLED.iterdir()) < 25e6
 
 
-@pytest.mark.parametrize("network", [BoxAligner, KeypointNetwork, Face3D, Generator])
+@pytest.mark.parametrize("network", [BoxAligner, KeypointNetwork, Face3D, QualityNetwork, MaskNetwork, Generator])
 def test_bundled_models_saw_only_the_train_people(data, network):
-    assert load_model(network).people == {photo.person for photo in read_splits([data], None)["train"]}
+    portraits = read_portraits(data.parent / "portraits")
+    photos = read_splits([data], None)["train"] + [
+        one for one in portraits.photos if portraits.splits[one.path] == "train"
+    ]
+    assert frozenset() < load_model(network).people <= {photo.person for photo in photos}

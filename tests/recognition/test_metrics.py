@@ -87,8 +87,8 @@ def test_thresholds_from_few_people_hold_for_new_ones():
     without_margin = np.mean([(population < np.quantile(sample, 0.01)).mean() for sample in samples])
     assert ours < 0.01 < without_margin
     threshold = fit_threshold(strangers(60), 60)
-    assert threshold.among(1) == threshold.distance > threshold.among(50) > threshold.among(500)
-    assert (population < threshold.among(50)).mean() * 50 < 0.01
+    assert threshold.at(0.01) == threshold.distance > threshold.at(0.01 / 50) > threshold.at(0.01 / 500)
+    assert (population < threshold.at(0.01 / 50)).mean() * 50 < 0.01
 
 
 def test_search_prefers_an_accepted_face_to_a_nearer_refused_one():

@@ -12,7 +12,7 @@ from PIL.PngImagePlugin import PngInfo
 
 from ftgan import Frontalizer
 from ftgan.commands.frontalize.ledger_format import fits_stamp
-from ftgan.commands.frontalize.run import frontalize_folder
+from ftgan.commands.frontalize.run import Request, frontalize_folder
 from ftgan.files.images import load_image
 from ftgan.files.marks import is_marked, is_synthesized
 
@@ -41,9 +41,9 @@ def test_its_marks_are_understood():
 def test_it_goes_on_without_duplicates_or_its_stale_sheet(frontalizer, photos, out):
     # 0.3.0 wrote sheets as it wrote pictures, and kept no record of them.
     shutil.copy(out / "a.png", out / "sheet.png")
-    assert "Replaced: 2 pictures" in str(frontalize_folder(frontalizer, [photos], out))
-    assert "Kept from an earlier run: 2 photos" in str(frontalize_folder(frontalizer, [photos], out))
-    frontalize_folder(Frontalizer("align", device="cpu"), [photos], out)
+    assert "Replaced: 2 pictures" in str(frontalize_folder(frontalizer, Request([photos], out)))
+    assert "Kept from an earlier run: 2 photos" in str(frontalize_folder(frontalizer, Request([photos], out)))
+    frontalize_folder(Frontalizer("align", device="cpu"), Request([photos], out))
     assert pictures(out) == {row["output"] for row in read_csv(out / "results.csv")} == {"a.png", "trip/b.png"}
 
 
@@ -55,7 +55,7 @@ def test_its_retouched_pictures_and_those_of_replaced_photos_are_kept(frontalize
         picture.rotate(3).save(out / "a.png", pnginfo=mark)
     shutil.copy(DEMO / "c_front.jpg", photos / "trip/b.jpg")
     before = {name: (out / name).read_bytes() for name in pictures(out)}
-    frontalize_folder(frontalizer, [photos], out)
+    frontalize_folder(frontalizer, Request([photos], out))
     assert {name: (out / name).read_bytes() for name in before} == before
     assert pictures(out) - set(before) == {"a.jpg.png", "trip/b.jpg.png"}
 
@@ -64,7 +64,7 @@ def test_a_name_that_it_reserved_before_a_kill_is_used(frontalizer, photos, out)
     (out / "a.png").unlink()
     with closing(sqlite3.connect(out / ".ftgan.sqlite", isolation_level=None)) as db:
         db.execute("DELETE FROM finished WHERE rows LIKE '%a.png%'")
-    frontalize_folder(frontalizer, [photos], out)
+    frontalize_folder(frontalizer, Request([photos], out))
     assert pictures(out) == {"a.png", "trip/b.png"}
 
 

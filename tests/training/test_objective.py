@@ -119,7 +119,7 @@ def test_unpaired_training_aims_at_the_mean_front_whatever_front_is_drawn(task):
 def test_the_last_stage_trains_on_the_whole_objective(task):
     made = task()
     generators, discriminators = made.objectives
-    assert (set(generators(batch(made), 0).losses), discriminators.active(0)) == ({"pixel"}, False)
+    assert (set(generators(batch(made), 0).losses), discriminators.active(0)) == ({"pixel", "outline"}, False)
     pair = batch(made, 3)
     losses, shown = generators(pair, 3)
     assert set(losses) == {"pixel", "adversarial", "cycle", "keypoint"}
@@ -128,7 +128,7 @@ def test_the_last_stage_trains_on_the_whole_objective(task):
 
 def test_a_patch_is_seventy_pixels():
     # Instance norm ties every pixel to every score a little, so it is left out.
-    layers = [layer for layer in PatchDiscriminator(2).layers if not isinstance(layer, torch.nn.InstanceNorm2d)]
+    layers = [layer for layer in PatchDiscriminator(2).layers if not isinstance(layer, torch.nn.GroupNorm)]
     picture = torch.rand(1, 3, 160, 160, requires_grad=True)
     torch.nn.Sequential(*layers)(picture)[0, 0, 9, 9].backward()
     assert picture.grad.abs().sum((0, 1, 2)).count_nonzero() == 70
