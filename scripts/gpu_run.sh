@@ -6,6 +6,7 @@
 #
 # DATASETS is as for train_bundled.sh. .offline-data/ has it in parts of 36 MB, for a machine that takes small uploads:
 # with the checkout, one part or .offline/ is under 64 MiB. STEPS, BATCH and SEED set the training.
+# The paper stage ends by judging with FaceNet. Without its weights, run its script again elsewhere on the same OUT.
 set -euo pipefail
 export FTGAN_MODELS=$PWD/.offline HF_HUB_OFFLINE=1
 

@@ -9,6 +9,7 @@ import sys
 
 import pytest
 from conftest import DATA, DEMO, ROOT
+from PIL import Image
 
 TOOL = DATA.parent / "tools" / "pretend_cuda.py"
 # Runs several commands in one process, and notes the waits of each training step.
@@ -62,12 +63,17 @@ def test_frontalize_and_verify_run(on_pretend_gpu, facenet, folder, tmp_path):
 
 
 def test_a_training_step_waits_three_times_at_most(on_pretend_gpu, dataset, head, folder, tmp_path):
-    portraits = ["--portraits", folder({"a.jpg": "a_front"}), "--head", head]
+    portraits = folder({"a.jpg": "a_front"})
+    (portraits / "masks").mkdir()
+    mask = Image.new("1", Image.open(portraits / "a.jpg").size)
+    mask.paste(1, (60, 20, 240, 280))
+    mask.save(portraits / "masks" / "a.png")
     (tmp_path / "all.csv").write_text("person,split\n001,train\n002,train\n")
-    kinds = dict.fromkeys(("frontalizer", "aligner", "keypoints", "quality"), portraits)
-    kinds["deepface"] = ["--people", tmp_path / "all.csv"]
+    turned = ["--portraits", portraits, "--head", head]
+    kinds = {kind: [dataset, *turned] for kind in ("frontalizer", "aligner", "keypoints", "quality")}
+    kinds |= {"masks": turned, "deepface": [dataset, "--people", tmp_path / "all.csv"]}
     commands = [
-        ["train", kind, dataset, "-o", tmp_path / kind, "--preset", "tiny", "--workers", "0", *options]
+        ["train", kind, *options, "-o", tmp_path / kind, "--preset", "tiny", "--workers", "0"]
         for kind, options in kinds.items()
     ]
     steps = json.loads(on_pretend_gpu(*commands).splitlines()[-1])

@@ -236,9 +236,9 @@ def test_memory_does_not_grow_with_the_number_of_photos(frontalizer, tmp_path, o
         resident.extend(
             [int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")] * len(photos)
         )
-        return [[replace(face, image=Image.new("RGB", (400, 400), "tan"))] for _ in photos]
+        return [(i, None, replace(face, image=Image.new("RGB", (400, 400), "tan"))) for i in range(len(photos))]
 
-    monkeypatch.setattr(Frontalizer, "batch", found)
+    monkeypatch.setattr(Frontalizer, "work_through", found)
     for i in range(400):
         (tmp_path / f"{i}.jpg").symlink_to(DEMO / "a_front.jpg")
     frontalize_folder(frontalizer, Request([tmp_path], out, sheet=True))

@@ -80,16 +80,16 @@ def test_a_batch_gives_what_each_photo_gives_alone(frontalizer):
 @pytest.mark.usefixtures("two_threads")
 def test_workers_keep_the_order_and_hold_few_pixels(frontalizer, folder, tmp_path, monkeypatch):
     photos = folder({f"{i:02}.jpg": f"a_{view}" for i, view in enumerate([*VIEWS] * 3)})
-    batch, held, seen = Frontalizer.batch, [], []
+    work_through, held, seen = Frontalizer.work_through, [], []
 
     def watched(self, images):
         held.extend(images)
         seen.append((threading.get_ident(), len(held)))
-        faces = batch(self, images)
+        faces = list(work_through(self, images))
         del held[: len(images)]
         return faces
 
-    monkeypatch.setattr(Frontalizer, "batch", watched)
+    monkeypatch.setattr(Frontalizer, "work_through", watched)
     monkeypatch.setattr(workers, "MOST_PIXELS", 4 * 280 * 280)
     frontalize_folder(frontalizer, Request([photos], tmp_path / "out"))
     yaws = [float(row["yaw"]) for row in read_csv(tmp_path / "out" / "results.csv")]

@@ -122,7 +122,7 @@ def test_the_last_stage_trains_on_the_whole_objective(task):
     assert (set(generators(batch(made), 0).losses), discriminators.active(0)) == ({"pixel", "outline"}, False)
     pair = batch(made, 3)
     losses, shown = generators(pair, 3)
-    assert set(losses) == {"pixel", "adversarial", "cycle", "keypoint"}
+    assert set(losses) == {"pixel", "outline", "adversarial", "cycle", "keypoint"}
     assert set(discriminators(shown, 3).losses) == {"discriminator_frontal", "discriminator_posed"}
 
 
