@@ -63,8 +63,8 @@ def main(cfp: Path, cache_file: Path, split: str = "test") -> None:
         pictured = sorted((photo for photo in profiles if photo in faces), key=lambda photo: faces[photo].quality)
         probes = [facenet.embed(Probe(photo.path, frontalizer.locator), cache, False) for photo in pictured]
         hits = recognised(facenet, probes, [photo.person for photo in pictured])
-        for own, part in zip(np.array_split(np.arange(len(hits)), 4), np.array_split(hits, 4), strict=True):
-            print(f"Quality up to {faces[pictured[own[-1]]].quality:.2f}: FaceNet's rank-1 is {part.mean():.0%}")
+        for places, part in zip(np.array_split(np.arange(len(hits)), 4), np.array_split(hits, 4), strict=True):
+            print(f"Quality up to {faces[pictured[places[-1]]].quality:.2f}: FaceNet's rank-1 is {part.mean():.0%}")
 
         dlib, people = (
             Contestant(load_recognizer("dlib", frontalizer.locator.device), Method()),

@@ -70,8 +70,8 @@ def turned_portraits(frontalizer: Frontalizer, dlib: Recognizer, folder: Path) -
 def main(data: Path, portraits: Path, split: str = "test") -> None:
     frontalizer, splits = Frontalizer(), read_splits([data], None)
     judges = [load_recognizer(name, torch.device("cpu")) for name in ("dlib", "facenet")]
-    made = turned_portraits(frontalizer, judges[0], portraits)
-    print(f"Val portraits from 20° to 35°: {(made < 0.45).mean():.0%} of {len(made)} within 0.45 of the input")
+    turned = turned_portraits(frontalizer, judges[0], portraits)
+    print(f"Val portraits from 20° to 35°: {(turned < 0.45).mean():.0%} of {len(turned)} within 0.45 of the input")
     for name, tilts in (("level", [0]), ("tilted", [-30, -15, 15, 30])):
         made, real = small_turns(frontalizer, judges[0], splits[split], tilts)
         print(

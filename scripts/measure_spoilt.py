@@ -24,7 +24,7 @@ _CFP_PEOPLE, _TURNED_PHOTOS = 24, 60
 def strangers_accepted(matcher: Matcher, templates: Sequence[Template | None]) -> float:
     """Among the pairs that it judges. Each template is another person's."""
     judged = [template for template in templates if template and not template.refusal]
-    return float(np.mean([matcher.compare(a, b).match for a, b in combinations(judged, 2)] or [0]))
+    return float(np.mean([matcher.compare(a, b).match for a, b in combinations(judged, 2)] or [False]))
 
 
 def way_up(locator: Locator, faces: Sequence[Located]) -> tuple[float, float]:

@@ -75,14 +75,13 @@ def animal(random: Random, face: Image.Image, keypoints: np.ndarray) -> Image.Im
 
 
 def shifted(random: Random, picture: Image.Image) -> Image.Image:
-    """Keypoints fall anywhere on what is no face, so its crop may be nearer, rolled and off its middle."""
+    """Keypoints fall anywhere on what is no face, so its crop may be nearer or further, rolled and off its middle."""
     side = _SIDE_PX * random.uniform(0.55, 1)
     left, top = random.uniform(0, _SIDE_PX - side, 2).tolist()
-    rolled = picture.rotate(random.normal(0, 10), Image.Resampling.BILINEAR, fillcolor=picture.getpixel((0, 0)))
+    corner = tuple(np.asarray(picture)[0, 0].tolist())
+    rolled = picture.rotate(random.normal(0, 10), Image.Resampling.BILINEAR, fillcolor=corner)
     if random.random() < 0.3:
-        return ImageOps.expand(rolled, int(random.uniform(0, 0.25) * _SIDE_PX), picture.getpixel((0, 0))).resize(
-            picture.size
-        )
+        return ImageOps.expand(rolled, int(random.uniform(0, 0.25) * _SIDE_PX), corner).resize(picture.size)
     return rolled.resize(picture.size, box=(left, top, left + side, top + side))
 
 
