@@ -22,5 +22,5 @@ train whole ""
 train no-keypoint "keypoint = 0"
 train no-cycle "cycle = 0"
 for data in cfp data/london; do
-  ftgan benchmark recognition "$sets/$data" -o "$out/$(basename $data)" --split val --method original "${models[@]}"
+  ftgan benchmark recognition "$sets/$data" -o "$out/$(basename $data)" --split val --method gan "${models[@]}"
 done

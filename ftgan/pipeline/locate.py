@@ -34,7 +34,9 @@ from ftgan.runtime.stopwatch import Stopwatch
 # Labels belong to a face whose keypoints' centre is within this share of its height from theirs.
 _LABELS_REACH = 0.7
 # A face that is this doubtful may be a real one on its side or head, so the other ways up are tried too.
-_DOUBTFUL_FACE, _LYING_DEGREES = 0.15, 70
+_DOUBTFUL_FACE = 0.15
+# By its roll: up to where a face is plainly upright, and from where it plainly lies on its side.
+_STANDING_DEGREES, _LYING_DEGREES = 30, 70
 # One whose keypoints are this doubtful is located again, from these offsets of its detection.
 _DOUBTFUL_FIT, _SECOND_TRIES = 0.05, torch.tensor([[0, -0.2, 0.3, 0], [0, -0.45, 0.55, 0]])
 
@@ -154,8 +156,10 @@ class Locator:
             return chain(filter(None, [first]), upright)
         with self.stopwatch("detect"):
             found = self.detector.all_turned(photo, quarter_turns)
-        others = self.real_faces(photo, found)
-        return chain([next(others, largest)], others)
+        turned = self.real_faces(photo, found)
+        # Someone who lies down doesn't hide those who stand.
+        standing = (face for face in upright if _doubt(face) < _DOUBTFUL_FACE and abs(face.roll) < _STANDING_DEGREES)
+        return chain([next(turned, largest)], turned, standing if quarter_turns else ())
 
     def nearest(self, photo: Image.Image, point: Tensor) -> Located | None:
         """The face nearest to a point (2,) of the photo."""
@@ -243,20 +247,21 @@ class Locator:
             return self.real_faces(photo, self.detector.all(photo))
 
     def _best_way_up(self, photo: Image.Image, upright: Located | None) -> Located | None:
-        def doubt(face: Located) -> float:
-            return face.quality.severities[Fault.NO_FACE]
-
-        if upright and doubt(upright) < _DOUBTFUL_FACE:
+        if upright and _doubt(upright) < _DOUBTFUL_FACE:
             return upright
         with self.stopwatch("detect"):
             found = self.detector.largest_turned(photo)
         # Three more tries are three more chances of a mistake, so a turned face must leave no doubt.
-        sure = [face for face in self.locate_all(photo, found) if doubt(face) < _DOUBTFUL_FACE]
-        return min(sure, key=doubt, default=upright)
+        sure = [face for face in self.locate_all(photo, found) if _doubt(face) < _DOUBTFUL_FACE]
+        return min(sure, key=_doubt, default=upright)
+
+
+def _doubt(face: Located) -> float:
+    return face.quality.severities[Fault.NO_FACE]
 
 
 def _misfit(face: Located) -> float:
-    return face.quality.severities[Fault.MISPLACED] + face.quality.severities[Fault.NO_FACE]
+    return face.quality.severities[Fault.MISPLACED] + _doubt(face)
 
 
 def given_detections(boxes: ArrayLike, photo: Image.Image) -> list[Detection]:

@@ -135,8 +135,10 @@ def test_a_gallery_is_embedded_once_and_tightens_as_it_grows(ftgan, facenet, fol
     assert (first[:2], again[:2]) == ((["a.jpg"], "a"), ([], "a"))
     shutil.copy(DEMO / "a_front.jpg", gallery / "b.jpg")
     shutil.copy(DEMO / "b_front.jpg", gallery / "a.jpg")
+    others = [f"{view}.jpg" for view in sorted(VIEWS)]
+    folder({f"c/{name}": f"c_{name[:-4]}" for name in others}, "gallery")
     grown = identify()
-    assert grown[:2] == (["a.jpg", "b.jpg"], "b")
+    assert grown[:2] == (["a.jpg", "b.jpg", *others], "b")
     assert grown[2] < first[2]
 
 

@@ -59,6 +59,13 @@ def test_every_face_of_a_turned_group_is_found():
     assert [round(face.roll / 90) for face in faces] == [-1, -1]
 
 
+def test_a_face_on_its_side_hides_no_upright_one():
+    group = Image.new("RGB", (700, 420), "white")
+    group.paste(load_image(DEMO / "b_left_quarter.jpg").resize((420, 420)).rotate(90))
+    group.paste(load_image(DEMO / "a_front.jpg"), (420, 0))
+    assert any(abs(face.roll) < 10 and face.box[0] > 420 for face in Frontalizer("align", faces="all")(group))
+
+
 def test_an_upright_photo_does_not_pay_for_the_search(frontalizer, face, monkeypatch):
     monkeypatch.setattr(Detector, "largest_turned", lambda *_: pytest.fail("it was searched turned"))
     assert frontalizer(face.photo)
