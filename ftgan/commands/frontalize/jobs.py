@@ -72,7 +72,7 @@ def work(frontalizer: Frontalizer, batch: list[Job], sheet: bool) -> list[Job]:
     photos = {job.source.entry.path: photo for job, photo in read}
     for job in batch:
         job.made = job.made or [Made({"status": "no_face", "message": NO_FACE})]
-        job.befores = list(_befores(job, photos)) if sheet else []
+        job.befores = _befores(job, photos.get(job.source.entry.path)) if sheet else []
     return batch
 
 
@@ -158,15 +158,21 @@ def _views_in(frontalizer: Frontalizer, path: Path) -> tuple[str, Sequence[View]
     return content_digest(photo), [View(0, face)] if face else []
 
 
-def _befores(job: Job, photos: dict[Path, Image.Image]) -> Iterator[Image.Image]:
+def _befores(job: Job, photo: Image.Image | None) -> list[Image.Image]:
+    """`photo` is the job's, if it has been read already. A job's pictures all have their boxes in one file."""
     rows = [row for row in job.kept if "output" in row] if job.kept else [row for row, face in job.made if face]
-    for row in rows:
-        path = job.source.files[row.get("best", 0)]
-        if is_video(path):
-            stills = Clip(path).stills(STILLS_A_SECOND)
-            photos[path] = next(still.image for still in stills if still.time_s >= row["time_s"] - 0.001)
-        elif path not in photos:
-            photos[path] = load_image(path)
-        yield before_picture(photos[path], [row[column] for column in BOX_COLUMNS])
-        if row is rows[-1]:
-            del photos[path]
+    if not rows:
+        return []
+    path, boxes = job.source.files[rows[0].get("best", 0)], [[row[name] for name in BOX_COLUMNS] for row in rows]
+    if not is_video(path):
+        photo = photo or load_image(path)
+        return [before_picture(photo, box) for box in boxes]
+    befores: dict[int, Image.Image] = {}
+    for still in Clip(path).stills(STILLS_A_SECOND):
+        for number, row in enumerate(rows):
+            # A row's time is rounded to a millisecond.
+            if number not in befores and still.time_s >= row["time_s"] - 0.001:
+                befores[number] = before_picture(still.image, boxes[number])
+        if len(befores) == len(rows):
+            break
+    return [befores[number] for number in range(len(rows))]

@@ -17,7 +17,7 @@ from ftgan.files.marks import encode_marked
 from ftgan.matching.matcher import Matcher, Verification
 from ftgan.models.downloads import DOWNLOADS
 from ftgan.pipeline.face import Face
-from ftgan.pipeline.frontalizer import Frontalizer
+from ftgan.pipeline.frontalizer import NO_FACE, Frontalizer
 from ftgan.pipeline.options import Background, Faces, Format, Framing, Method, check_format
 from ftgan.pipeline.paint import Painter
 
@@ -138,7 +138,7 @@ def _one_by_one(
             faces += 1
             yield upload.name, photo, face
         if not faces:
-            messages.append(f"{upload.name}: no face was found")
+            messages.append(f"{upload.name}: {NO_FACE}")
 
 
 def _combined(
