@@ -1,6 +1,5 @@
 """The command line. Each command parses, calls one function and prints; heavy imports wait until then."""
 
-import gc
 import io
 import json
 import sqlite3
@@ -19,6 +18,7 @@ from typer import Argument, Option
 from ftgan.benchmark.recognition.method_names import METHODS
 from ftgan.errors import FtganError
 from ftgan.pipeline.options import Background, Faces, Format, Framing, Method
+from ftgan.runtime.process import importing_torch, tune_process
 
 if TYPE_CHECKING:
     from ftgan.benchmark.report.output import Outcome
@@ -40,6 +40,7 @@ class Kind(StrEnum):
 
 class Timed(StrEnum):
     frontalize = "frontalize"
+    commands = "commands"
     training = "training"
 
 
@@ -75,11 +76,10 @@ def _ftgan(
     _: Annotated[bool, Option("--version", callback=_show_version, is_eager=True, help="Print the version.")] = False,
 ) -> None:
     """Turn a face seen from the side into the same person seen from the front."""
-    from ftgan.runtime.pillow import tune_pillow
     from ftgan.runtime.terminal import show_messages
 
     show_messages()
-    tune_pillow()
+    tune_process()
 
 
 @app.command()
@@ -103,15 +103,12 @@ def frontalize(
     device: DeviceOption = None,
 ) -> None:
     """Write a frontal picture of the face in each photo or video. The same command resumes."""
-    # Importing torch makes many objects that live to the end. Searching them for garbage slows start-up and exit.
-    gc.disable()
-    from ftgan.commands.frontalize.run import Request, frontalize_folder, help_frontalize
-    from ftgan.commands.frontalize.team import Team
-    from ftgan.pipeline.frontalizer import Frontalizer
-    from ftgan.runtime.terminal import be_quiet
+    with importing_torch():
+        from ftgan.commands.frontalize.run import Request, frontalize_folder, help_frontalize
+        from ftgan.commands.frontalize.team import Team
+        from ftgan.pipeline.frontalizer import Frontalizer
+        from ftgan.runtime.terminal import be_quiet
 
-    gc.freeze()
-    gc.enable()
     request = Request(sources, out, sheet, combine, file_format)
     request.check(faces, background)
     with closing(Team()) as team:
@@ -149,7 +146,8 @@ def verify(
     device: DeviceOption = None,
 ) -> None:
     """Say whether two photos show one person. Exits with 0 if they do, and 1 if not."""
-    from ftgan.matching.matcher import Matcher
+    with importing_torch():
+        from ftgan.matching.matcher import Matcher
 
     result = Matcher(recognizer, model, thresholds, device, refine=refine, false_accepts=false_accepts).verify(a, b)
     print(json.dumps(asdict(result)) if as_json else result)
@@ -171,8 +169,9 @@ def identify(
     device: DeviceOption = None,
 ) -> None:
     """Name the people in photos, or say that they are strangers."""
-    from ftgan.commands.identify import identify
-    from ftgan.matching.matcher import Matcher
+    with importing_torch():
+        from ftgan.commands.identify import identify
+        from ftgan.matching.matcher import Matcher
 
     matcher = Matcher(recognizer, model, thresholds, device, refine=refine, false_accepts=false_accepts)
     summary = identify(matcher, gallery, probes, out, faces, top)
@@ -318,20 +317,24 @@ def _finish(outcome: "Outcome") -> None:
 @benchmark.command()
 def speed(
     data: Annotated[list[Path], Argument(help="Photos. For the training step, what `ftgan train frontalizer` takes.")],
-    out: Annotated[Path, Option("--output", "-o", help="The folder for frontalize.csv and results.csv.")],
-    only: Annotated[Timed | None, Option(help="Time one of the two.")] = None,
-    photos: Annotated[int, Option(min=1, help="The most photos to frontalize.")] = 200,
+    out: Annotated[Path, Option("--output", "-o", help="The folder for the three tables.")],
+    only: Annotated[Timed | None, Option(help="Time frontalize's stages, every command, or training.")] = None,
+    photos: Annotated[int, Option(min=1, help="The most photos to time on.")] = 200,
     config: ConfigOption = None,
     steps: Annotated[int | None, Option(min=1, help="Steps to time. Default: 50 on a GPU, 2 on a CPU.")] = None,
     device: DeviceOption = None,
 ) -> None:
-    """Time frontalize and the paper's training step, each beside a stock baseline."""
+    """Time the commands and the paper's training step, each beside a stock baseline."""
     from ftgan.benchmark.speed.frontalize import time_frontalize
+    from ftgan.benchmark.speed.scenes import choose_photos
     from ftgan.benchmark.speed.training import time_training, trainable
-    from ftgan.commands.speed import FRONTALIZE
+    from ftgan.commands.speed import frontalize_command, time_commands
 
-    if only != Timed.training:
-        print(time_frontalize(data, out, photos, device, FRONTALIZE))
+    chosen = [] if only == Timed.training else choose_photos(data, photos)
+    if only in (None, Timed.frontalize):
+        print(time_frontalize(chosen, out, device, frontalize_command))
+    if only in (None, Timed.commands):
+        print(time_commands(chosen, out, device))
     if only == Timed.training or (only is None and trainable(data)):
         print(time_training(data, out, config, steps))
 

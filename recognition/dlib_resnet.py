@@ -1,13 +1,14 @@
 """Stock Dlib: its HOG detector with one upsampling, five points, and its ResNet without jitter."""
 
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 
 import dlib
 import numpy as np
 from PIL import Image
 
-from recognition.interface import Rectangle
+from recognition.interface import Rectangle, Stock
 
 # Dlib's detector and network keep their working memory in themselves, so two threads would mix their pictures.
 _IN_USE = threading.Lock()
@@ -15,7 +16,7 @@ _IN_USE = threading.Lock()
 _TALL, _SQUARE_SIDE, _SQUARE_CENTRE = 1.1, 0.72, 0.58
 
 
-class Dlib:
+class Dlib(Stock):
     name = "dlib"
     stock_threshold = 0.6
 
@@ -29,15 +30,17 @@ class Dlib:
             boxes = self._detector(np.array(picture), 1)
         return [(box.left(), box.top(), box.width(), box.height()) for box in boxes]
 
-    def embed(self, picture: Image.Image, face: Rectangle) -> np.ndarray:
-        pixels = np.array(picture)
-        points = self._points(pixels, _box(face))
-        with _IN_USE:
-            return np.array(self._network.compute_face_descriptor(pixels, points), np.float32)
+    def embed_each(self, pictures: Sequence[Image.Image], faces: Sequence[Rectangle]) -> list[np.ndarray]:
+        return list(map(self._embed, map(np.array, pictures), faces))
 
     def five_points(self, picture: Image.Image, face: Rectangle) -> np.ndarray:
         """(5, 2): the outer and inner corner of the image-right eye, the same of the other, and the nose's base."""
         return np.array([(point.x, point.y) for point in self._points(np.array(picture), _box(face)).parts()], float)
+
+    def _embed(self, pixels: np.ndarray, face: Rectangle) -> np.ndarray:
+        points = self._points(pixels, _box(face))
+        with _IN_USE:
+            return np.array(self._network.compute_face_descriptor(pixels, points), np.float32)
 
 
 def _box(face: Rectangle) -> "dlib.rectangle":

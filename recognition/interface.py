@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -24,6 +25,17 @@ class Recognizer(Protocol):
 
     def embed(self, picture: Image.Image, face: Rectangle) -> np.ndarray:
         """One face's vector, after its own cropping and scaling."""
+
+
+class Stock(ABC):
+    """What FaceNet and Dlib have besides. They take a face from any detector's box, and threads may share them."""
+
+    @abstractmethod
+    def embed_each(self, pictures: Sequence[Image.Image], faces: Sequence[Rectangle]) -> list[np.ndarray]:
+        """The vector of one face in each picture."""
+
+    def embed(self, picture: Image.Image, face: Rectangle) -> np.ndarray:
+        return self.embed_each([picture], [face])[0]
 
 
 class Trained(ABC):

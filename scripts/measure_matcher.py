@@ -13,24 +13,21 @@ from pathlib import Path
 import numpy as np
 
 from ftgan import Matcher
-from ftgan.benchmark.recognition.contestants import MatcherContestant
-from ftgan.benchmark.recognition.methods import Probe
 from ftgan.data.layouts import Photo
 from ftgan.data.protocols import enrol
 from ftgan.data.splits import read_splits
 from ftgan.files.embedding_cache import EmbeddingCache
 from ftgan.matching.calibration import POSES
-from ftgan.matching.template import Template, unpack
+from ftgan.matching.template import Template
 from recognition.search import search
 
 Faces = Mapping[Photo, Template]
 
 
 def embed_photos(matcher: Matcher, photos: Sequence[Photo], cache_file: Path) -> Faces:
-    contestant, locator = MatcherContestant(matcher), matcher.embedder.frontalizer.locator
     with closing(EmbeddingCache(cache_file)) as cache:
-        found = {photo: unpack(contestant.embed(Probe(photo.path, locator), cache, False)) for photo in photos}
-    return {photo: template for photo, template in found.items() if template}
+        found = zip(photos, matcher.describe_files((photo.path for photo in photos), cache), strict=True)
+        return {photo: template for photo, template in found if isinstance(template, Template)}
 
 
 def pair_rates(matcher: Matcher, faces: Faces) -> dict[tuple[str, ...], tuple[float, float, int]]:

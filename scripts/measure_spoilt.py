@@ -44,12 +44,14 @@ def main(shared: Path, split: str = "test") -> None:
     london, cfp = (read_splits([shared / name], None)[split] for name in ("data/london", "cfp"))
     fronts = [*enrol(london).values(), *spread(list(enrol(cfp).values()), _CFP_PEOPLE)]
     faces = [face for photo in fronts if (face := locator.largest(load_image(photo.path)))]
-    clean = [list(map(matcher.template, faces)) for matcher in matchers]
+    clean = [matcher.templates_of(faces) for matcher in matchers]
     rows = []
     for name, spoil in SPOILERS.items():
         found, cells = [locator.largest(spoil(face)) for face in faces], []
         for matcher, owners in zip(matchers, clean, strict=True):
-            spoilt = [matcher.template(face) if face and not face.quality.photo_faults else None for face in found]
+            spoilt = [
+                matcher.templates_of([face])[0] if face and not face.quality.photo_faults else None for face in found
+            ]
             owned = np.mean([bool(a and matcher.compare(a, b)) for a, b in zip(spoilt, owners, strict=True)])
             cells += [f"{100 * owned:.0f}", f"{100 * strangers_accepted(matcher, spoilt):.1f}"]
         rows.append([name, f"{100 * np.mean([template is None for template in spoilt]):.0f}", *cells])

@@ -7,6 +7,7 @@ the same. Look at the new ones.
 """
 
 import json
+import os
 from pathlib import Path
 
 from ftgan import Frontalizer
@@ -22,6 +23,8 @@ CASES = [
 
 
 def main() -> None:
+    # int8 rounds a little differently from one computer to the next.
+    os.environ["FTGAN_FLOAT32"] = "1"
     PINNED.mkdir(parents=True, exist_ok=True)
     for method, photo in CASES:
         frontalizer = Frontalizer(method, device="cpu")

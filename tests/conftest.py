@@ -207,3 +207,16 @@ def head():
     if not (DATA.parent / "head").is_dir():
         pytest.skip("needs ICT-FaceKit in ../shared/head")
     return DATA.parent / "head"
+
+
+@pytest.fixture
+def float32(monkeypatch):
+    monkeypatch.setenv("FTGAN_FLOAT32", "1")
+
+
+@pytest.fixture
+def two_threads():
+    threads = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(threads)

@@ -30,7 +30,14 @@ def counted(trainer, loaded):
 
 Trainer._advance = counted
 for command in json.loads(sys.argv[1]):
-    assert not cli.app(command, standalone_mode=False), command
+    if command[0] == "batch":
+        from ftgan import Frontalizer
+
+        frontalizer = Frontalizer()
+        pretend_cuda.SYNCS.clear()
+        steps["faces"], steps["waits"] = sum(map(len, frontalizer.batch(command[1:]))), pretend_cuda.SYNCS.total()
+    else:
+        assert not cli.app(command, standalone_mode=False), command
 print(json.dumps(steps))
 """
 
@@ -60,6 +67,11 @@ def test_frontalize_and_verify_run(on_pretend_gpu, facenet, folder, tmp_path):
         ["verify", DEMO / "b_front.jpg", DEMO / "b_left_quarter.jpg"],
     )
     assert all(part in printed for part in ("2 frontalized", "1 frontalized", "Same person"))
+
+
+def test_a_batch_of_32_photos_waits_under_50_times(on_pretend_gpu):
+    counts = json.loads(on_pretend_gpu(["batch", *(sorted(DEMO.glob("*.jpg")) * 3)[:32]]))
+    assert (counts["faces"], 0 < counts["waits"] < 50) == (32, True), counts
 
 
 def test_a_training_step_waits_three_times_at_most(on_pretend_gpu, dataset, head, folder, tmp_path):

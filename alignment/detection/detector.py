@@ -23,10 +23,14 @@ _GLANCE_FACE_PX = 40
 _CLEARLY_FOUND_PX = 1.4 * _GLANCE_FACE_PX
 # A photo that seems to have no face gets a last look, on copies of this longer side, turned by these degrees.
 _LAST_SIDE_PX, _LAST_TURNS = 256, (0, 22, -22)
+# A face that fills its photo is sought on a copy of this shorter side at most.
+_FILLED_SIDE_PX = 256
 # A face on its side or head is sought on a copy of this longer side at most.
 _TURNED_SIDE_PX = 384
 # The same for a video's frames, and the smallest face in that copy.
 _VIDEO_SIDE_PX, _VIDEO_FACE_PX = 640, 24
+# Boxes are rounded to this, which hides the rounding errors of a batch.
+_BOX_STEP_PX = 0.25
 # The true box, in heights of a detection.
 _BOX_WIDTH, _CENTRE_BELOW_MIDDLE = 0.86, 0.03
 
@@ -59,11 +63,11 @@ class Detector:
     def __init__(self, device: torch.device) -> None:
         self._device, self._cascade = device, Cascade().eval().to(device)
 
-    def largest(self, photos: Sequence[Image.Image]) -> list[list[Detection]]:
+    def largest(self, photos: Sequence[Image.Image], last_look: bool = True) -> list[list[Detection]]:
         """One face or none for each photo. The search of a photo stops at the coarsest scale that has a face."""
         found = self._largest_at_a_glance(photos)
         pairs = zip(photos, found, strict=True)
-        return [_detections(face if len(face) else self._search(photo)[:1]) for photo, face in pairs]
+        return [_detections(face if len(face) else self._search(photo, last_look)[:1]) for photo, face in pairs]
 
     def all(self, photo: Image.Image) -> list[Detection]:
         """Every face. The one that `largest` gives has the same rectangle here."""
@@ -81,7 +85,7 @@ class Detector:
         turned = [copy.rotate(90 * turns, expand=True) for turns in (1, 2, 3)]
         return [
             _turned_back(replace(face, rectangle=face.rectangle * factor), turns, photo)
-            for turns, faces in enumerate(self.largest(turned), 1)
+            for turns, faces in enumerate(self.largest(turned, last_look=False), 1)
             for face in faces
         ]
 
@@ -114,18 +118,24 @@ class Detector:
         clear = (faces[faces[:, 3] >= _CLEARLY_FOUND_PX] for faces in found)
         return list(map(_scaled, clear, factors))
 
-    def _search(self, photo: Image.Image) -> Tensor:
+    def _search(self, photo: Image.Image, last_look: bool = True) -> Tensor:
         factor = math.ceil(math.sqrt(photo.width * photo.height / SEARCH_PIXELS))
         if not factor or min(photo.size) < SMALLEST_FACE_PX * factor:
             return torch.empty(0, 5)
-        copy = photo.reduce(factor)
+        width, height = photo.width // factor, photo.height // factor
+        copy = photo.resize((width, height), Image.Resampling.BOX, (0, 0, width * factor, height * factor), 1)
         (faces,) = self._find([copy], SMALLEST_FACE_PX)
-        if not len(faces):
-            # A face that fills the picture is larger than any window that MTCNN tries.
-            margin = min(copy.size) // 4
-            (faces,) = self._find([ImageOps.expand(copy, margin, PADDING_RGB)], max(margin, SMALLEST_FACE_PX))
-            faces[:, :2] -= margin
-        return _scaled(faces if len(faces) else self._last_look(copy), factor)
+        faces = faces if len(faces) else self._search_within_a_margin(copy)
+        return _scaled(self._last_look(copy) if last_look and not len(faces) else faces, factor)
+
+    def _search_within_a_margin(self, photo: Image.Image) -> Tensor:
+        """A face that fills the picture is larger than any window that MTCNN tries."""
+        factor = max(1, min(photo.size) / _FILLED_SIDE_PX)
+        copy = _reduced(photo, factor)
+        margin = min(copy.size) // 4
+        (faces,) = self._find([ImageOps.expand(copy, margin, PADDING_RGB)], max(margin, SMALLEST_FACE_PX))
+        faces[:, :2] -= margin
+        return _scaled(faces, factor)
 
     def _last_look(self, photo: Image.Image) -> Tensor:
         """MTCNN misses many profiles that nod, or that stand before a busy background."""
@@ -143,9 +153,12 @@ class Detector:
         smallest_px: float,
         score_thresholds: tuple[float, ...] = USUAL_THRESHOLDS,
     ) -> list[Tensor]:
-        batch = torch.from_numpy(np.stack([np.asarray(picture) for picture in pictures])).to(self._device)
+        batch = torch.from_numpy(np.stack([np.asarray(picture) for picture in pictures])).to(
+            self._device, non_blocking=True
+        )
         boxes = self._cascade(batch.permute(0, 3, 1, 2), smallest_px, score_thresholds).cpu()
         boxes[:, 3:5] -= boxes[:, 1:3]
+        boxes[:, 1:5] = (boxes[:, 1:5] / _BOX_STEP_PX).round() * _BOX_STEP_PX
         return [_by_size(_distinct(boxes[boxes[:, 0] == number, 1:])) for number in range(len(pictures))]
 
 
@@ -168,7 +181,7 @@ def _scaled(faces: Tensor, factor: float) -> Tensor:
 
 def _reduced(photo: Image.Image, factor: float) -> Image.Image:
     size = max(1, round(photo.width / factor)), max(1, round(photo.height / factor))
-    return photo.resize(size, Image.Resampling.BILINEAR, reducing_gap=2)
+    return photo.resize(size, Image.Resampling.BILINEAR, reducing_gap=1)
 
 
 def _square_copy(photo: Image.Image, side_px: int) -> Image.Image:

@@ -1,10 +1,14 @@
 """MTCNN's three networks (Zhang et al., 2016), run on a batch of pictures at once."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from facenet_pytorch import ONet, PNet, RNet
 from torch import Tensor, nn
 from torchvision.ops import batched_nms, roi_align
+
+from alignment.geometry.maps import constant
 
 _WINDOW_PX, _WINDOW_STRIDE_PX = 12, 2
 _PYRAMID_STEP = 0.709
@@ -52,26 +56,33 @@ class Cascade(nn.Module):
             crops = (roi_align(pictures, few, side_px, 1, 2, aligned=True) for few in boxes.split(_CROPS_AT_ONCE))
             answers = [network(few) for few in crops]
             shifts, scores = torch.cat([one[0] for one in answers]), torch.cat([one[-1] for one in answers])
-            passed = scores.sigmoid() > threshold
+            passed = (scores.sigmoid() > threshold).nonzero()[:, 0]
             boxes = _best(boxes[passed], shifts[passed], scores[passed])
         return boxes
 
     def _proposals(self, pictures: Tensor, smallest_px: float, threshold: float) -> Tensor:
+        """The windows of every scale are judged in one list, so that a GPU is waited for once."""
         size, scale = pictures.shape[2:], _WINDOW_PX / smallest_px
-        level, found = pictures, [pictures.new_empty(0, 10)]
+        level, answers, layouts, first = pictures, [], [], 0
         while min(size) * scale >= _WINDOW_PX:
             shape = [int(side * scale + 1) for side in size]
             level = F.interpolate(level, shape, mode="bilinear", antialias=True)
             shifts, scores = self.propose(level)
-            number, y, x = (scores.sigmoid() >= threshold).nonzero().T
-            corner = torch.column_stack([x, y]) * _WINDOW_STRIDE_PX
-            corners = torch.column_stack([corner, corner + _WINDOW_PX])
-            corners = corners * pictures.new_tensor([size[1] / shape[1], size[0] / shape[0]] * 2)
-            rows = torch.column_stack([number, corners, shifts[number, :, y, x], scores[number, y, x]])
-            # Windows two steps apart overlap by exactly half.
-            found.append(rows[batched_nms(corners, rows[:, 9], number, 0.51)])
-            scale *= _PYRAMID_STEP
-        rows = torch.cat(found)
+            answers.append(torch.cat([shifts, scores[:, None]], 1).flatten(2))
+            layouts.append([first, scores.shape[2], size[1] / shape[1], size[0] / shape[0]])
+            first, scale = first + answers[-1].shape[2], scale * _PYRAMID_STEP
+        if not answers:
+            return pictures.new_empty(0, 6)
+        windows, table = torch.cat(answers, 2), constant(layouts, pictures.device)
+        number, window = (windows[:, 4] >= math.log(threshold / (1 - threshold))).nonzero().T
+        levels = (window[:, None] >= table[:, 0]).sum(1) - 1
+        firsts, columns, stretch = table[levels].split([1, 1, 2], 1)
+        cell = window[:, None] - firsts
+        corner = torch.column_stack([cell % columns, cell // columns]) * _WINDOW_STRIDE_PX
+        corners = torch.column_stack([corner, corner + _WINDOW_PX]) * stretch.repeat(1, 2)
+        rows = torch.column_stack([number, corners, windows[number, :, window]])
+        # Windows two steps apart overlap by exactly half.
+        rows = rows[batched_nms(corners, rows[:, 9], number * len(table) + levels, 0.51)]
         return _best(rows[:, :5], rows[:, 5:9], rows[:, 9])
 
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from alignment.geometry.layouts import EYES, MOUTH
+from alignment.geometry.maps import constant
 
 ASPECT = 56 / 46
 QUARTER_TURN = math.pi / 2
@@ -41,7 +42,7 @@ def true_box(keypoints: Tensor, parts: tuple[slice, slice] = (EYES, MOUTH)) -> T
 def move(boxes: Tensor, offsets: Tensor) -> Tensor:
     """Apply offsets (n, 4) to boxes (n, 4)."""
     centre = boxes[:, :2] + rotate(offsets[:, :2], boxes[:, 3]) * boxes[:, 2:3]
-    return torch.column_stack([centre, boxes[:, 2] * offsets[:, 2].exp(), boxes[:, 3] + offsets[:, 3]])
+    return torch.cat([centre, boxes[:, 2:3] * offsets[:, 2:3].exp(), boxes[:, 3:] + offsets[:, 3:]], 1)
 
 
 def invert(offsets: Tensor) -> Tensor:
@@ -52,7 +53,7 @@ def invert(offsets: Tensor) -> Tensor:
 
 def corner_error(found: Tensor, true: Tensor) -> Tensor:
     """Mean distance between the corners of two sets of boxes (n,), in widths of the true box."""
-    unit = found.new_tensor([[-1, -ASPECT], [1, -ASPECT], [1, ASPECT], [-1, ASPECT]]) / 2
+    unit = constant([[-1, -ASPECT], [1, -ASPECT], [1, ASPECT], [-1, ASPECT]], found.device) / 2
     a, b = (box[:, None, :2] + rotate(unit, box[:, 3:]) * box[:, None, 2:3] for box in (found, true))
     return (a - b).norm(dim=-1).mean(1) / true[:, 2]
 
@@ -60,4 +61,4 @@ def corner_error(found: Tensor, true: Tensor) -> Tensor:
 def shrink_boxes(boxes: Tensor, factor: int) -> Tensor:
     """Boxes (n, 4) in the coordinates of their pictures pooled by `factor`."""
     centre = (boxes[:, :2] + 0.5) / factor - 0.5
-    return torch.column_stack([centre, boxes[:, 2] / factor, boxes[:, 3]])
+    return torch.cat([centre, boxes[:, 2:3] / factor, boxes[:, 3:]], 1)

@@ -1,6 +1,7 @@
 """Cutting a face's surroundings out of a photo of any size."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -44,15 +45,15 @@ def cut_canvas(photo: Image.Image, window: Tensor, shrink: float = 1) -> Image.I
             min(photo.height, top + y1 * step),
         )
         resampling = Image.Resampling.LANCZOS if shrink <= 1 else Image.Resampling.HAMMING
-        canvas.paste(photo.resize((x1 - x0, y1 - y0), resampling, region, reducing_gap=3), (x0, y0))
+        canvas.paste(photo.resize((x1 - x0, y1 - y0), resampling, region, reducing_gap=2), (x0, y0))
     quarter_turns = round(roll / QUARTER_TURN) % 4
     return canvas.rotate(90 * quarter_turns) if quarter_turns else canvas
 
 
-def photo_extent(photo: Image.Image, window: Tensor) -> Tensor:
-    """(2, 2): the top left and the bottom right corner of the photo, in the CANVAS around a window (4,)."""
-    corners = torch.tensor([[[0.0, 0.0], [photo.width - 1, photo.height - 1]]])
-    return CANVAS.from_source(corners, window[None])[0].sort(0).values
+def photo_extents(photos: Sequence[Image.Image], windows: Tensor) -> Tensor:
+    """(n, 2, 2): the top left and the bottom right corner of each photo, in the CANVAS around its window (n, 4)."""
+    corners = torch.tensor([[[0.0, 0.0], [photo.width - 1, photo.height - 1]] for photo in photos])
+    return CANVAS.from_source(corners, windows).sort(1).values
 
 
 def within(extents: Tensor, places: Tensor) -> Tensor:
@@ -61,9 +62,15 @@ def within(extents: Tensor, places: Tensor) -> Tensor:
     return ramp(torch.minimum(margins[..., 0], margins[..., 1]), *_EDGE_PX)[:, None]
 
 
+def to_tensors(pictures: Sequence[Image.Image], device: torch.device | None = None) -> Tensor:
+    """8-bit pictures of one size as (n, channels, height, width) in 0..1."""
+    levels = torch.from_numpy(np.stack([np.atleast_3d(np.asarray(picture)) for picture in pictures]))
+    return levels.to(device, non_blocking=True).permute(0, 3, 1, 2).contiguous().float().div_(255)
+
+
 def to_tensor(picture: Image.Image, device: torch.device | None = None) -> Tensor:
-    """An 8-bit picture as (channels, height, width) in 0..1."""
-    return torch.from_numpy(np.atleast_3d(np.array(picture))).to(device).permute(2, 0, 1) / 255
+    """The same for one, (channels, height, width)."""
+    return to_tensors([picture], device)[0]
 
 
 def to_picture(tensor: Tensor) -> Image.Image:

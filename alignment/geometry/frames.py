@@ -64,8 +64,10 @@ class Frame:
 
     def grid(self, boxes: Tensor) -> Tensor:
         """Where each of this frame's pixels lies, (n, h, w, 2), in the picture that the boxes (n, 4) lie in."""
-        pixels = pixel_grid(self.width_px, self.height_px, boxes.device).view(1, -1, 2)
-        return self.to_source(pixels, boxes).view(-1, self.height_px, self.width_px, 2)
+        xs, ys = (torch.arange(n, device=boxes.device) - (n - 1) / 2 for n in (self.width_px, self.height_px))
+        axes = rotate(constant([[1, 0], [0, 1]], boxes.device) * self._step(boxes), boxes[:, 3:])
+        across, down = axes[..., None, None].unbind(1)
+        return (boxes[:, :2, None, None] + across * xs + down * ys[:, None]).permute(0, 2, 3, 1)
 
     def crop(self, pictures: Tensor, boxes: Tensor, mode: str = "bilinear") -> Tensor:
         """Cut one box from each picture. Nothing is smoothed: pool pictures that are much finer than the frame."""

@@ -14,9 +14,12 @@ def constant(values: Any, device: torch.device | None = None) -> Tensor:
 
 
 def pixel_grid(width_px: int, height_px: int, device: torch.device | None = None) -> Tensor:
-    """Every pixel's own coordinates, (height, width, 2)."""
+    """Every pixel's own coordinates, (height, width, 2).
+
+    In memory, all the x come before all the y, as in whatever is computed from it. That is several times as fast.
+    """
     xs, ys = (torch.arange(n, dtype=torch.float32, device=device) for n in (width_px, height_px))
-    return torch.stack(torch.meshgrid(xs, ys, indexing="xy"), -1)
+    return torch.stack(torch.meshgrid(xs, ys, indexing="xy")).permute(1, 2, 0)
 
 
 def sample(pictures: Tensor, points: Tensor, mode: str = "bilinear") -> Tensor:

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from alignment.geometry import layouts
 from alignment.geometry.boxes import box_from_axis
 from alignment.geometry.frames import square_frame
+from alignment.geometry.maps import constant
 
 # In a model file, `to_front` gives pixels of this frame.
 STORED_FRONT = square_frame(160, 44)
@@ -29,7 +30,7 @@ class Face3DArchitecture:
 
 @dataclass(frozen=True)
 class Pose:
-    """One face's shape, and the camera that sees it."""
+    """A face's shape, and the camera that sees it. For several faces, each tensor has a further first axis."""
 
     shape: Tensor
     """(68, 3), symmetric."""
@@ -41,14 +42,18 @@ class Pose:
     """(2,): where the shape's origin falls in the picture."""
 
     def project(self, points: Tensor) -> Tensor:
-        """Points (k, 3) of the head to pixels (k, 2)."""
-        return self.scale * points @ self.rotation[:2].T + self.origin
+        """Points (..., k, 3) of the head to pixels (..., k, 2)."""
+        return self.scale[..., None, None] * points @ self.rotation[..., :2, :].mT + self.origin[..., None, :]
+
+    @property
+    def yaws(self) -> Tensor:
+        """Degrees, positive when a face looks to the image's left. Rolling the picture doesn't change it."""
+        return torch.atan2(-self.rotation[..., 2, 0], self.rotation[..., 2, 2]).rad2deg()
 
     @property
     def yaw(self) -> float:
-        """Degrees, positive when the face looks to the image's left. Rolling the picture doesn't change it."""
-        depth = self.rotation[2]
-        return float(torch.atan2(-depth[0], depth[2]).rad2deg())
+        """The same, for one face."""
+        return float(self.yaws)
 
     @property
     def pitch(self) -> float:
@@ -57,27 +62,39 @@ class Pose:
 
     @property
     def upright(self) -> Tensor:
-        """(2, 2): its columns are the head's right and down in the picture, of unit length."""
-        down = F.normalize(self.rotation[:2, 1], dim=0)
-        return torch.stack([down.flip(0) * torch.tensor([1, -1]), down], 1)
+        """(..., 2, 2): its columns are the head's right and down in the picture, of unit length."""
+        down = F.normalize(self.rotation[..., :2, 1], dim=-1)
+        return torch.stack([down.flip(-1) * constant([1, -1], down.device), down], -1)
 
     @property
     def box(self) -> Tensor:
-        """A box (1, 4) that is centred on the head and upright with it, at any yaw."""
-        down = self.rotation[:2, 1]
-        return box_from_axis(self.origin[None], (down / down.norm() * self.scale)[None])
+        """Boxes (n, 4), or (1, 4) for one face, that are centred on the head and upright with it, at any yaw."""
+        down = F.normalize(self.rotation[..., :2, 1], dim=-1) * self.scale[..., None]
+        return box_from_axis(self.origin.view(-1, 2), down.view(-1, 2))
 
 
 def fit_camera(shape: Tensor, keypoints: Tensor) -> Pose:
-    """Fit an affine camera from `shape` (k, 3) to `keypoints` (k, 2), and keep its rotation and scale."""
-    centred, seen = shape - shape.mean(0), keypoints - keypoints.mean(0)
-    affine = torch.linalg.solve(centred.T @ centred, centred.T @ seen).T
-    u, _, vh = torch.linalg.svd(affine, full_matrices=False)
-    axes = u @ vh
-    flat = centred @ axes.T
-    scale = (flat * seen).sum() / flat.square().sum()
-    rotation = torch.cat([axes, torch.linalg.cross(axes[0], axes[1])[None]])
-    return Pose(shape, rotation, scale, keypoints.mean(0) - scale * axes @ shape.mean(0))
+    """Fit an affine camera from `shape` (..., k, 3) to `keypoints` (..., k, 2), and keep its rotation and scale."""
+    middle, seen_middle = shape.mean(-2, keepdim=True), keypoints.mean(-2, keepdim=True)
+    centred, seen = shape - middle, keypoints - seen_middle
+    axes = _nearest_axes(_solve(centred.mT @ centred, centred.mT @ seen).mT)
+    flat = centred @ axes.mT
+    scale = (flat * seen).sum((-2, -1)) / flat.square().sum((-2, -1))
+    rotation = torch.cat([axes, torch.linalg.cross(*axes.split(1, dim=-2))], -2)
+    return Pose(shape, rotation, scale, (seen_middle - scale[..., None, None] * middle @ axes.mT)[..., 0, :])
+
+
+def _solve(matrices: Tensor, right_sides: Tensor) -> Tensor:
+    """`torch.linalg.solve` would wait for a GPU, to check the result."""
+    return torch.linalg.solve_ex(matrices, right_sides).result
+
+
+def _nearest_axes(cameras: Tensor) -> Tensor:
+    """The orthonormal rows that are nearest to those of (..., 2, 3). An SVD gives the same, but waits for a GPU."""
+    x, y = cameras.unbind(-2)
+    depth = F.normalize(torch.linalg.cross(x, y), dim=-1)
+    x = F.normalize(x + torch.linalg.cross(y, depth), dim=-1)
+    return torch.stack([x, torch.linalg.cross(depth, x)], -2)
 
 
 class Face3D(nn.Module):
@@ -96,28 +113,27 @@ class Face3D(nn.Module):
         self.register_buffer("to_front", torch.zeros(FEATURES, layouts.COUNT * 2))
 
     def fit(self, keypoints: Tensor) -> Pose:
-        """The camera and the most likely shape for one face's keypoints (68, 2)."""
+        """The camera and the most likely shape for each face's keypoints (..., 68, 2)."""
         pose = fit_camera(self.mean, keypoints)
-        prior = torch.eye(len(self.modes)) * self.architecture.noise**2
+        prior = torch.eye(len(self.modes), device=keypoints.device) * self.architecture.noise**2
         for _ in range(3):
-            basis = (self.modes @ pose.rotation[:2].T).flatten(1)
-            residual = ((keypoints - pose.project(self.mean)) / pose.scale).flatten()
-            amounts = torch.linalg.solve(basis @ basis.T + prior, basis @ residual)
-            pose = fit_camera(self.mean + torch.einsum("m,mkd->kd", amounts, self.modes), keypoints)
+            basis = (self.modes @ pose.rotation[..., None, :2, :].mT).flatten(-2)
+            residual = (keypoints - pose.project(self.mean)).flatten(-2) / pose.scale[..., None]
+            amounts = _solve(basis @ basis.mT + prior, basis @ residual[..., None])
+            pose = fit_camera(self.mean + (amounts[..., None] * self.modes).sum(-3), keypoints)
         return pose
 
     def features(self, keypoints: Tensor, pose: Pose) -> Tensor:
-        """(FEATURES,): a constant, what the fit leaves unexplained, the fitted shape, and the turn."""
-        residual = (keypoints - pose.project(pose.shape)) / pose.scale @ pose.upright
-        if pose.yaw < 0:
-            residual = layouts.mirror(residual, 1)
-        turn = pose.rotation[2, :1].abs()
-        return torch.cat([torch.ones(1), residual.flatten(), (pose.shape - self.mean).flatten(), turn, turn**2])
+        """(..., FEATURES): a constant, what the fit leaves unexplained, the fitted shape, and the turn."""
+        residual = (keypoints - pose.project(pose.shape)) / pose.scale[..., None, None] @ pose.upright
+        residual = torch.where(pose.yaws[..., None, None] < 0, layouts.mirror(residual, 1), residual)
+        turn, shape = pose.rotation[..., 2, :1].abs(), pose.shape - self.mean
+        return torch.cat([torch.ones_like(turn), residual.flatten(-2), shape.flatten(-2), turn, turn**2], -1)
 
     def front(self, keypoints: Tensor, pose: Pose) -> Tensor:
-        """Where a frontal photo would show these keypoints: (68, 2), symmetric, in eye-to-mouth units.
+        """Where a frontal photo would show these keypoints: (..., 68, 2), symmetric, in eye-to-mouth units.
 
         DeepFace adds the fit's residuals back to keep the person's own shape. Here a linear map
         does that, and also makes up for perspective and for how labels drift with yaw.
         """
-        return STORED_FRONT.to_units((self.features(keypoints, pose) @ self.to_front).view(-1, 2))
+        return STORED_FRONT.to_units((self.features(keypoints, pose) @ self.to_front).view_as(keypoints))

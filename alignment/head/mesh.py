@@ -1,6 +1,6 @@
 """DeepFace's 3D alignment: from a photo's keypoints to the mesh that warps the face to the front."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -17,9 +17,7 @@ from alignment.head.triangles import piecewise_affine
 _SURROUND = (
     (27, 0.0, -0.55, 0.03),
     (27, 0.0, -1.0, 0.17),
-    (27, 0.0, -1.7, 0.75),
     (24, 0.0, -0.6, 0.2),
-    (24, 0.1, -1.35, 0.9),
     (26, 0.1, -0.55, 0.45),
     (16, -0.05, -0.65, 0.0),
     (16, 0.2, -0.65, 0.6),
@@ -27,14 +25,24 @@ _SURROUND = (
     (16, 0.24, 0.0, 0.55),
     (14, 0.18, 0.0, 0.5),
     (12, 0.1, 0.2, 0.6),
-    (12, 0.1, 1.3, 0.8),
     (8, 0.0, 0.1, 0.75),
+)
+# The outermost of them.
+_RIM = (
+    (27, 0.0, -1.7, 0.75),
+    (24, 0.1, -1.35, 0.9),
+    (12, 0.1, 1.3, 0.8),
     (8, 0.0, 0.8, 1.3),
     (16, 1.3, -2.2, 0.6),
     (16, 1.3, 0.0, 0.9),
     (16, 1.3, 2.4, 0.6),
     (27, 0.0, -2.2, 1.0),
 )
+_INNER_POINTS, _RIM_POINTS = (
+    [*half, *((MIRRORED[i], -x, y, z) for i, x, y, z in half if MIRRORED[i] != i)] for half in (_SURROUND, _RIM)
+)
+_ANCHORS = torch.tensor([row[0] for row in _INNER_POINTS + _RIM_POINTS])
+_OFFSETS = torch.tensor([row[1:] for row in _INNER_POINTS + _RIM_POINTS])
 # In eye-to-mouth units from the face's middle: what counts as on it, and as the far outline.
 _MIDDLE, _FAR_OUTLINE = 0.023, -0.8
 # The surround reaches at least this far every way. For a wider frame, its rim is repeated twice as far out.
@@ -45,33 +53,35 @@ _INSET_BAND, _INSET = 0.15, 0.05
 
 @dataclass(frozen=True)
 class Mesh:
-    """Matching points (k, 2) in a picture and in the front: the 68 keypoints, then the surround."""
+    """Matching points (..., k, 2) in a picture and in the front: the 68 keypoints, then the surround."""
 
     posed: Tensor
     """In the picture's pixels."""
     frontal: Tensor
     """In eye-to-mouth units."""
-    yaw: float
+    yaw: Tensor
 
-    def to_front(self, frame: Frame) -> Tensor:
-        """The sampling grid (h, w, 2) of the warp: where each of the frame's pixels lies in the picture."""
+    def to_front(self, frame: Frame, device: torch.device | None = None) -> Tensor:
+        """The sampling grids (..., h, w, 2) of the warps: where each of the frame's pixels lies in the picture."""
         frontal, posed = self.frontal, self.posed
         if max(frame.size) / 2 > _REACH * frame.unit_px:
-            rim = frontal.abs().amax(1) > _REACH
-            frontal, posed = (torch.cat([points, 2 * points[rim] - points.mean(0)]) for points in (frontal, posed))
-        return piecewise_affine(frame.from_units(frontal), posed, frame)
+            frontal, posed = (
+                torch.cat([points, 2 * points[..., -len(_RIM_POINTS) :, :] - points.mean(-2, keepdim=True)], -2)
+                for points in (frontal, posed)
+            )
+        return piecewise_affine(frame.from_units(frontal), posed, frame, device)
 
     def from_front(self, frame: Frame, box: Tensor) -> Tensor:
-        """The reverse, for the frame cut around a box (1, 4). Where the halves overlap, the near one wins."""
-        side = self.frontal[:, 0] * math.copysign(1, self.yaw)
-        visible = (side > -_MIDDLE) | (abs(self.yaw) < MIRROR_DEGREES[1])
+        """The reverse, for one face and the frame cut around a box (1, 4). Where the halves overlap, the near wins."""
+        side = self.frontal[:, 0] * self.yaw.sign()
+        visible = (side > -_MIDDLE) | (self.yaw.abs() < MIRROR_DEGREES[1])
         posed = frame.from_source(self.posed[None], box)[0]
         return piecewise_affine(posed[visible], frame.from_units(self.frontal[visible]), frame)
 
 
 @dataclass(frozen=True)
 class Head:
-    """The 3D face, fitted to one picture."""
+    """The 3D face, fitted to a picture. For several, each tensor has a further first axis."""
 
     keypoints: Tensor
     """(68, 2), in the picture's pixels."""
@@ -84,24 +94,41 @@ class Head:
         pose = face3d.fit(keypoints)
         return Head(keypoints, pose, face3d.front(keypoints, pose))
 
+    @staticmethod
+    def stack(heads: Sequence["Head"]) -> "Head":
+        return Head._of(*map(torch.stack, zip(*(head._tensors() for head in heads), strict=True)))
+
+    def unbind(self) -> list["Head"]:
+        """Each of several, on the CPU and in float32."""
+        return list(map(Head._of, *(values.cpu().float() for values in self._tensors())))
+
     def mesh(self) -> Mesh:
-        pose = self.pose
-        both = [*_SURROUND, *((MIRRORED[i], -x, y, z) for i, x, y, z in _SURROUND if MIRRORED[i] != i)]
-        anchors, offsets = [row[0] for row in both], torch.tensor([row[1:] for row in both])
+        # In float64, so that a face has the same mesh in any batch.
+        exact = Head._of(*(values.double() for values in self._tensors()))
+        pose = exact.pose
+        turn, scale = pose.yaws.deg2rad()[..., None, None], pose.scale[..., None, None]
         # What lies behind the far outline can't be seen, so there the surround stays flat and reads what is beside it.
-        offsets[pose.shape[anchors, 0] * math.copysign(1, pose.yaw) < _FAR_OUTLINE, 2] = 0
-        keypoints = _slide_to_outline(self.keypoints, pose)
-        posed = torch.cat([keypoints, keypoints[anchors] + pose.project(offsets) - pose.origin])
-        frontal = torch.cat([self.front, self.front[anchors] + offsets[:, :2]])
-        in_band = torch.exp(-((frontal[:, :1] / _INSET_BAND) ** 2))
-        inward = pose.scale * pose.rotation[:2, 2] * _INSET * math.sin(math.radians(pose.yaw)) ** 4
-        return Mesh(posed + in_band * inward, frontal, pose.yaw)
+        behind = pose.shape[..., _ANCHORS, :1] * torch.ones(()).copysign(turn) < _FAR_OUTLINE
+        offsets = torch.where(behind, _OFFSETS * torch.tensor([1, 1, 0]), _OFFSETS).double()
+        keypoints = _slide_to_outline(exact.keypoints, pose)
+        surround = keypoints[..., _ANCHORS, :] + pose.project(offsets) - pose.origin[..., None, :]
+        frontal = torch.cat([self.front, self.front[..., _ANCHORS, :] + _OFFSETS[:, :2]], -2)
+        in_band = torch.exp(-((frontal[..., :1].double() / _INSET_BAND) ** 2))
+        inward = scale * pose.rotation[..., None, :2, 2] * _INSET * turn.sin() ** 4
+        return Mesh((torch.cat([keypoints, surround], -2) + in_band * inward).float(), frontal, self.pose.yaws)
+
+    def _tensors(self) -> tuple[Tensor, ...]:
+        return self.keypoints, self.front, self.pose.shape, self.pose.rotation, self.pose.scale, self.pose.origin
+
+    @staticmethod
+    def _of(keypoints: Tensor, front: Tensor, *pose: Tensor) -> "Head":
+        return Head(keypoints, Pose(*pose), front)
 
 
 def _slide_to_outline(keypoints: Tensor, pose: Pose) -> Tensor:
     """Move the far jaw's points out from behind the cheek, taking each slice of the head for an ellipse."""
-    turn, jaw = math.radians(pose.yaw), pose.shape[JAW]
-    across = jaw[:, 0].abs() * math.cos(turn)
-    deep = (jaw[:, 2] - jaw[:, 2].min()) * math.sin(turn)
-    slide = (torch.hypot(across, deep) - across) * jaw[:, 0].sign() * (jaw[:, 0] * turn < 0)
-    return torch.cat([keypoints[JAW] + pose.scale * slide[:, None] * pose.upright[:, 0], keypoints[JAW.stop :]])
+    turn, (x, _, z) = pose.yaws.deg2rad()[..., None], pose.shape[..., JAW, :].unbind(-1)
+    across, deep = x.abs() * turn.cos(), (z - z.amin(-1, keepdim=True)) * turn.sin()
+    slide = pose.scale[..., None] * (torch.hypot(across, deep) - across) * x.sign() * (x * turn < 0)
+    jaw = keypoints[..., JAW, :] + slide[..., None] * pose.upright[..., None, :, 0]
+    return torch.cat([jaw, keypoints[..., JAW.stop :, :]], -2)

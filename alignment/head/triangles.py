@@ -1,45 +1,58 @@
 """Piecewise affine maps: one affine map on each triangle of a set of points."""
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from scipy.spatial import Delaunay
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from alignment.geometry.frames import Frame
-from alignment.geometry.maps import pixel_grid
+
+# Triangles reach this share of their size past their edges, so that rounding leaves no pixel between two.
+_OVERLAP = 1e-3
 
 
-def piecewise_affine(points: Tensor, targets: Tensor, frame: Frame) -> Tensor:
-    """For each pixel of the frame, (h, w, 2), its image under the map that takes `points` to `targets`.
+def piecewise_affine(points: Tensor, targets: Tensor, frame: Frame, device: torch.device | None = None) -> Tensor:
+    """Each pixel's image (..., h, w, 2) under the map that takes `points` (..., k, 2) to `targets`.
 
     The map is affine on each Delaunay triangle of `points`. Pixels outside them all stay where they are.
+    The points are on the CPU, and all that is done for each pixel is done on the `device`.
     """
-    # Symmetric points have several Delaunay meshes. A slight shear picks one, where rounding errors otherwise would.
-    triangles = torch.from_numpy(Delaunay((points + 0.01 * points.flip(1) * torch.tensor([1, 0])).numpy()).simplices)
+    batch_shape = points.shape[:-2]
+    points, targets = (values.reshape(-1, *points.shape[-2:]) for values in (points, targets))
+    triangles = torch.arange(len(points)).view(-1, 1, 1), pad_sequence(list(map(_delaunay, points)), batch_first=True)
     corners = F.pad(points.double(), (0, 1), value=1)[triangles]
     solid = torch.linalg.det(corners).abs() > 1e-6
-    # (x, y, 1) times a triangle's matrix gives the weights of its three corners.
-    weights = torch.linalg.inv(corners[solid])
-    maps = torch.cat([weights @ targets.double()[triangles[solid]], torch.eye(3, 2)[None]]).float()
-    grid = pixel_grid(frame.width_px, frame.height_px)
-    own = maps.index_select(0, _triangle_of_pixels(weights.numpy(), frame)).view(*grid.shape[:2], 3, 2)
-    return grid[..., :1] * own[..., 0, :] + grid[..., 1:] * own[..., 1, :] + own[..., 2, :]
+    # (x, y, 1) times a triangle's matrix gives the weights of its three corners. A flat one holds no pixel.
+    nowhere = torch.tensor([[0.0], [0.0], [-1.0]])
+    weights = torch.where(solid[..., None, None], torch.linalg.inv_ex(corners).inverse, nowhere)
+    maps = torch.cat([weights @ targets.double()[triangles], torch.eye(3, 2).expand(len(points), 1, 3, 2)], 1)
+    weights, maps = (values.float().to(device, non_blocking=True) for values in (weights, maps.flatten(2).mT))
+
+    own = maps.gather(2, _triangle_of_pixels(weights, frame).flatten(1)[:, None].expand(-1, 6, -1))
+    across, down, offset = own.view(-1, 3, 2, *frame.size).unbind(1)
+    ys, xs = (torch.arange(side, dtype=torch.float32, device=device) for side in frame.size)
+    return offset.addcmul(across, xs).addcmul_(down, ys[:, None]).movedim(1, 3).view(*batch_shape, *frame.size, 2)
 
 
-def _triangle_of_pixels(weights: np.ndarray, frame: Frame) -> Tensor:
-    """(h·w,): the triangle in which a pixel's three weights are positive, or else the number of triangles.
+def _delaunay(points: Tensor) -> Tensor:
+    # Symmetric points have several Delaunay meshes. A slight shear picks one, where rounding errors otherwise would.
+    return torch.from_numpy(Delaunay((points + 0.01 * points.flip(1) * torch.tensor([1, 0])).numpy()).simplices).long()
 
-    Each triangle covers one run of each row. SciPy's search is slower, and sets BLAS threads spinning.
+
+def _triangle_of_pixels(weights: Tensor, frame: Frame) -> Tensor:
+    """(n, h, w): the triangle in which a pixel's three weights are positive, or else the number of triangles.
+
+    Each triangle covers one run of each row. Of the runs that have begun at a pixel, it is in the one that ends last.
     """
-    across, down, constant = (weights[:, i, :, None] for i in range(3))
-    across = np.where(np.abs(across) < 1e-12, 1e-12, across)
-    crossings = -(down * np.arange(frame.height_px) + constant + 1e-9) / across
-    first = np.ceil(np.where(across > 0, crossings, 0).max(1).clip(min=0))
-    last = np.floor(np.where(across < 0, crossings, np.inf).min(1).clip(max=frame.width_px - 1))
-    triangle, row = np.nonzero(first <= last)
-    starts, lengths = first[triangle, row].astype(int), (last - first + 1)[triangle, row].astype(int)
-    pixels = np.repeat(row * frame.width_px + starts - (lengths.cumsum() - lengths), lengths) + np.arange(lengths.sum())
-    found = np.full(frame.height_px * frame.width_px, len(weights))
-    found[pixels] = np.repeat(triangle, lengths)
-    return torch.from_numpy(found)
+    count, device, (height, width) = weights.shape[1], weights.device, frame.size
+    across, down, offset = weights.permute(2, 3, 0, 1)[..., None, :].contiguous()
+    across = torch.where(across.abs() < 1e-12, 1e-12, across)
+    crossings = (offset + _OVERLAP).addcmul(down, torch.arange(height, device=device)[:, None]) / -across
+    first = (crossings * (across > 0)).amax(0).ceil().clamp(0, width)
+    last = (crossings + torch.where(across > 0, torch.inf, 0)).amin(0).floor().clamp(-1, width - 1)
+    # One number says both where a run ends and whose it is.
+    runs = last.int() * count + torch.arange(count, dtype=torch.int32, device=device)
+    begun = runs.new_full((len(runs), height, width + 1), -1).scatter_reduce_(2, first.long(), runs, "amax")
+    longest = begun[..., :width].cummax(2).values
+    return torch.where(longest >= count * torch.arange(width, device=device), longest % count, count).long()

@@ -32,8 +32,12 @@ class MaskNetwork(nn.Module):
     def forward(self, canvases: Tensor) -> Tensor:
         """Pictures (n, 3, h, w) that show as much as a canvas, to logits (n, 1, h, w) that are positive on people."""
         small = F.interpolate(canvases, self.architecture.size_px, mode="bilinear", antialias=True)
+        return F.interpolate(self.at_own_size(small), canvases.shape[2:], mode="bilinear")
+
+    def at_own_size(self, small: Tensor) -> Tensor:
+        """The same for pictures of `size_px`, with logits at half that."""
         maps = None
         for feature, skip, up in zip(self.encoder(small)[::-1], self.skips, self.ups, strict=True):
             coarser = 0 if maps is None else F.interpolate(maps, feature.shape[2:], mode="bilinear")
             maps = up(skip(feature) + coarser)
-        return F.interpolate(self.head(maps).float(), canvases.shape[2:], mode="bilinear")
+        return self.head(maps).float()

@@ -2,9 +2,8 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from functools import cache as once
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +11,15 @@ import numpy as np
 from ftgan.data.folders import read_sources
 from ftgan.data.layouts import Photo, spread
 from ftgan.data.splits import read_splits
-from ftgan.errors import FtganError, NoFaceError, UnreadableImageError
+from ftgan.errors import FtganError, UnreadableImageError
 from ftgan.files.embedding_cache import Arrays, EmbeddingCache
-from ftgan.files.images import load_image
 from ftgan.matching.calibration import POSES, Calibration, read_calibration
 from ftgan.matching.embedder import Embedder
 from ftgan.matching.fitting import Samples, choose_shares, fit_pairs
 from ftgan.matching.template import Template, pack, unpack
+from ftgan.pipeline.describing import describe_largest
+from ftgan.pipeline.locate import Located
+from ftgan.pipeline.quality import Fault
 from ftgan.runtime.terminal import progress
 from recognition.fingerprint import fingerprint
 from recognition.interface import metric_of, trained_on
@@ -87,36 +88,40 @@ def _calibration_photos(data: Sequence[Path], people: Path | None) -> list[Photo
 
 def embed_samples(embedder: Embedder, photos: Sequence[Photo], cache_file: Path | None) -> Samples:
     """Photos without a face that the matcher would judge are named and left out."""
-    rows = []
+    frontalizer = embedder.frontalizer
+    unseen = {photo: not photo.is_among(frontalizer.people) for photo in photos}
+    # Originals and fronts are kept apart, so that a new generator redoes only the fronts.
     with closing(EmbeddingCache(cache_file)) as cache:
-        for photo in progress(photos, "Embedding", len(photos)):
-            unseen = not photo.is_among(embedder.frontalizer.people)
-            try:
-                template, frontalized = _embed(embedder, photo.path, unseen, cache)
-            except (UnreadableImageError, NoFaceError) as error:
-                log.warning(f"Left out: {error}")
-                continue
-            rows.append((photo.person, photo.dataset, template.yaw, unseen, template.embedding, frontalized))
+
+        def described(chosen: Sequence[Photo], share: float, digest: str) -> Iterator[tuple[Photo, Template]]:
+            def packed(faces: Sequence[Located]) -> list[Arrays]:
+                return list(map(pack, embedder.templates(faces, [share] * len(faces))))
+
+            paths, recipe = (photo.path for photo in chosen), f"calibration {embedder.digest} {digest}"
+            found = describe_largest(frontalizer.locator, paths, packed, cache, recipe, embedder.workers)
+            label = "Frontalizing" if share else "Embedding"
+            return _usable(progress(zip(chosen, found, strict=True), label, len(chosen)))
+
+        originals = dict(described(photos, 0, frontalizer.locator.digest))
+        turned = [photo for photo, template in originals.items() if unseen[photo] and template.pose != POSES[0]]
+        fronts = originals | dict(described(turned, 1, frontalizer.digest))
+    rows = [
+        (photo.person, photo.dataset, template.yaw, unseen[photo], template.embedding, fronts[photo].embedding)
+        for photo, template in originals.items()
+    ]
     if not rows:
         raise FtganError("No usable face was found in any of the photos.")
     person, dataset, yaw, unseen_rows, original, frontalized = map(np.array, zip(*rows, strict=True))
     return Samples(person, dataset, yaw, unseen_rows, original, frontalized, metric_of(embedder.recognizer))
 
 
-def _embed(embedder: Embedder, path: Path, unseen: bool, cache: EmbeddingCache) -> tuple[Template, np.ndarray]:
-    """The photo's own template, and its frontalized embedding. They are kept apart, so a new generator redoes half."""
-    frontalizer, recognizer = embedder.frontalizer, embedder.digest
-    located = once(lambda: frontalizer.locator.largest(load_image(path)))
-
-    def original() -> Arrays:
-        return pack(embedder.template(face, 0)) if (face := located()) else {}
-
-    def frontalized() -> Arrays:
-        return {"embedding": embedder.frontalized(face)} if (face := located()) else {}
-
-    template = unpack(cache.get(path, f"calibrate {recognizer} {frontalizer.locator.digest}", original))
-    if template is None or template.faults:
-        raise NoFaceError(f"{path}: {', '.join(template.faults) if template else 'no face found'}")
-    if not unseen or template.pose == POSES[0]:
-        return template, template.embedding
-    return template, cache.get(path, f"calibrate {recognizer} {frontalizer.digest}", frontalized)["embedding"]
+def _usable(found: Iterable[tuple[Photo, Arrays | UnreadableImageError]]) -> Iterator[tuple[Photo, Template]]:
+    for photo, arrays in found:
+        if isinstance(arrays, UnreadableImageError):
+            log.warning(f"Left out: {arrays}")
+        elif (template := unpack(arrays)) is None:
+            log.warning(f"Left out: {photo.path}: no face found")
+        elif faults := [fault for fault in template.faults if fault != Fault.MISPLACED]:
+            log.warning(f"Left out: {photo.path}: {', '.join(faults)}")
+        else:
+            yield photo, template

@@ -3,8 +3,9 @@
 import io
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -13,6 +14,7 @@ from PIL import ExifTags, Image
 
 from ftgan.errors import FtganError, ImageTooLargeError, UnreadableImageError
 from ftgan.files.colours import to_srgb
+from ftgan.files.drafts import Drafted, draft_reduction
 from ftgan.files.formats import open_picture
 from ftgan.files.marks import mark_of
 
@@ -38,30 +40,40 @@ def load_image(source: ImageSource) -> Image.Image:
 
     The source is never changed. ftgan's mark, if it has one, stays on the result.
     """
+    return _load(source, _decode)
+
+
+def load_photo(source: ImageSource) -> Image.Image:
+    """The same, for a photo that is only searched and cut from. A large JPEG is decoded no finer than that needs."""
+    return source if isinstance(source, Drafted) else _load(source, _decode_draft)
+
+
+def each_of(sources: Iterable[ImageSource]) -> Iterable[ImageSource]:
+    """The photos, unless they are one photo."""
+    # One photo is often iterable too: over its letters, bytes, lines or rows.
+    is_one = isinstance(sources, str | bytes | bytearray | memoryview) or hasattr(sources, "read")
+    if is_one or not isinstance(sources, Iterable) or (isinstance(sources, np.ndarray) and sources.ndim < 4):
+        raise FtganError(f"Expected a list of photos, or another iterable of them, not one {type(sources).__name__}.")
+    return sources
+
+
+def _load(source: ImageSource, decode: Callable[[Path | bytes, object], Image.Image]) -> Image.Image:
     if isinstance(source, str | os.PathLike):
-        return _decode(Path(os.fsdecode(source)), Path(os.fsdecode(source)))
+        return decode(Path(os.fsdecode(source)), Path(os.fsdecode(source)))
     if isinstance(source, bytes | bytearray | memoryview):
-        return _decode(bytes(source), "bytes")
+        return decode(bytes(source), "bytes")
     if isinstance(source, np.ndarray):
         return _from_array(source)
     if isinstance(source, Image.Image):
         with _explained(getattr(source, "filename", "") or "PIL image"):
             return _normalized(source)
     if hasattr(source, "read"):
-        return _from_stream(source)
+        name = getattr(source, "name", None) or "stream"
+        return decode(_read_stream(source, name), name)
     raise UnreadableImageError(
         "None" if source is None else type(source).__name__,
         "expected a path, bytes, a binary stream, a PIL image or a uint8 NumPy array",
     )
-
-
-def load_images(sources: Iterable[ImageSource]) -> Iterator[Image.Image]:
-    """Each photo in turn, read when it is asked for."""
-    # One photo is often iterable too: over its letters, bytes, lines or rows.
-    is_one = isinstance(sources, str | bytes | bytearray | memoryview) or hasattr(sources, "read")
-    if is_one or not isinstance(sources, Iterable) or (isinstance(sources, np.ndarray) and sources.ndim < 4):
-        raise FtganError(f"Expected a list of photos, or another iterable of them, not one {type(sources).__name__}.")
-    return map(load_image, sources)
 
 
 def _from_array(array: np.ndarray) -> Image.Image:
@@ -72,28 +84,43 @@ def _from_array(array: np.ndarray) -> Image.Image:
     return to_srgb(Image.fromarray(array))
 
 
-def _from_stream(stream: IO[bytes]) -> Image.Image:
-    name = getattr(stream, "name", None) or "stream"
+def _read_stream(stream: IO[bytes], name: object) -> bytes:
     if isinstance(stream, io.TextIOBase):
         raise UnreadableImageError(name, "the stream is open as text; open it with mode 'rb'")
     with _explained(name):
         # From its start, as Pillow reads it: a stream that was just written to stands at its end.
         if hasattr(stream, "seekable") and stream.seekable():
             stream.seek(0)
-        content = bytes(stream.read())
-    return _decode(content, name)
+        return bytes(stream.read())
 
 
-def _decode(source: Path | bytes, name: object) -> Image.Image:
+def _decode(source: Path | bytes, name: object, reduction: int = 1) -> Image.Image:
     with _explained(name), open_picture(source) as image:
-        if image.width * image.height > MAX_PIXELS:
-            raise Image.DecompressionBombError
-        # An MPO is a JPEG with previews or depth maps behind it.
-        if image.format != "MPO" and getattr(image, "is_animated", False):
-            log.warning(f"{name}: it has several pages or frames, and only the first is read.")
-        photo = _normalized(image)
-        photo.info = _kept_metadata(image)
-        return photo
+        return _decoded(image, name, reduction)
+
+
+def _decode_draft(source: Path | bytes, name: object) -> Image.Image:
+    with _explained(name), open_picture(source) as image:
+        reduction, size = draft_reduction(image), image.size
+        photo = _decoded(image, name, reduction)
+        if reduction == 1:
+            return photo
+        # The file may have changed by the time that it is needed again.
+        content = source.read_bytes() if isinstance(source, Path) else source
+        return Drafted(size if photo.size == image.size else size[::-1], photo, partial(_decode, content, name))
+
+
+def _decoded(image: Image.Image, name: object, reduction: int) -> Image.Image:
+    if image.width * image.height > MAX_PIXELS:
+        raise Image.DecompressionBombError
+    if reduction > 1:
+        image.draft(None, (max(1, image.width // reduction), max(1, image.height // reduction)))
+    # An MPO is a JPEG with previews or depth maps behind it.
+    if image.format != "MPO" and getattr(image, "is_animated", False):
+        log.warning(f"{name}: it has several pages or frames, and only the first is read.")
+    photo = _normalized(image)
+    photo.info = _kept_metadata(image)
+    return photo
 
 
 def _normalized(image: Image.Image) -> Image.Image:

@@ -1,7 +1,6 @@
 """A trained DeepFace as a recogniser, with the pipeline's own detection and alignment in front of it."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,12 +33,12 @@ class AlignmentMaps(NamedTuple):
     """How much of it to take from the other half."""
 
 
-def alignment_maps(heads: Sequence[Head], alignment: str) -> AlignmentMaps:
+def alignment_maps(heads: Head, alignment: str) -> AlignmentMaps:
     if alignment == "2d":
-        grids = PORTRAIT.grid(true_box(torch.stack([head.keypoints for head in heads])))
+        grids = PORTRAIT.grid(true_box(heads.keypoints))
         return AlignmentMaps(grids, torch.zeros_like(grids[:, None, ..., 0]))
-    grids = torch.stack([head.mesh().to_front(PORTRAIT) for head in heads])
-    return AlignmentMaps(grids, hidden_side(PORTRAIT, grids, torch.tensor([head.pose.yaw for head in heads])))
+    grids = heads.mesh().to_front(PORTRAIT)
+    return AlignmentMaps(grids, hidden_side(PORTRAIT, grids, heads.pose.yaws))
 
 
 def aligned_faces(canvases: Tensor, maps: AlignmentMaps, boxes: Tensor | None = None) -> Tensor:
@@ -66,7 +65,7 @@ class DeepFaceRecognizer(Trained):
 
     def embed(self, picture: Image.Image, face: Rectangle) -> np.ndarray:
         (found,) = self._locator.locate([picture], [Detection(torch.tensor(face, dtype=torch.float32))])
-        maps = alignment_maps([found.head], self._network.architecture.alignment)
+        maps = alignment_maps(Head.stack([found.head]), self._network.architecture.alignment)
         return self._describe(aligned_faces(found.canvas, maps))
 
     def distances(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -1,26 +1,33 @@
 """Embedding a face both as it is and frontalized."""
 
+import copy
 import hashlib
 import os
+from collections.abc import Sequence
+from dataclasses import replace
 from importlib.metadata import version
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from PIL import Image
+from torch import nn
 from torchvision.ops import box_convert, box_iou
 
 from alignment.geometry.canvas import to_picture
 from ftgan.errors import FtganError
 from ftgan.matching.recognizers import load_recognizer
 from ftgan.matching.template import Template
-from ftgan.models.downloads import DOWNLOADS
+from ftgan.models.graphs import Part, run_as_graphs
+from ftgan.models.rehearsal import rehearsal_photos
 from ftgan.pipeline.frontalizer import Frontalizer
 from ftgan.pipeline.locate import Located
 from ftgan.pipeline.quality import Fault
+from ftgan.pipeline.workers import Workers
 from ftgan.runtime.devices import choose_device
 from recognition.facenet import FaceNet
 from recognition.fingerprint import fingerprint
-from recognition.interface import Recognizer, Rectangle
+from recognition.interface import Recognizer, Rectangle, Stock, Trained
 
 # Recognisers' own detectors take too much time and memory on more, so they get the face's surroundings only.
 WHOLE_PHOTO_PIXELS = 2_100_000
@@ -28,6 +35,11 @@ WHOLE_PHOTO_PIXELS = 2_100_000
 _PORTRAIT_FACE = (30.0, 34.0, 100.0, 106.0)
 # Its own detection must overlap ftgan's by this much to be of the same face.
 _SAME_FACE_OVERLAP = 0.3
+
+
+class _Pictured(NamedTuple):
+    picture: Image.Image
+    face: Rectangle
 
 
 def recognizer_digest(recognizer: Recognizer) -> str:
@@ -40,6 +52,8 @@ class Embedder:
     def __init__(self, recognizer: Recognizer, frontalizer: Frontalizer) -> None:
         self.recognizer, self.frontalizer = recognizer, frontalizer
         self.digest = recognizer_digest(recognizer)
+        on_cpu = frontalizer.locator.device.type == "cpu"
+        self._embedding = self._in_int8(recognizer) if isinstance(recognizer, FaceNet) and on_cpu else recognizer
 
     @staticmethod
     def load(
@@ -57,33 +71,64 @@ class Embedder:
             )
         return Embedder(recognizer, Frontalizer(model=model, device=device, refine=refine))
 
-    def template(self, face: Located, frontalized_share: float) -> Template:
-        parts = [(1 - frontalized_share) * self.original(face)] if frontalized_share < 1 else []
-        parts += [frontalized_share * self.frontalized(face)] if frontalized_share else []
-        quality = face.quality
-        faults = quality.photo_faults
-        if frontalized_share and Fault.MISPLACED in quality.faults:
-            faults += (Fault.MISPLACED,)
-        embedding = np.sum(parts, axis=0)
-        return Template(embedding, face.pixel_box, face.yaw, quality.score, quality.wear, faults, face.synthesized)
+    @property
+    def workers(self) -> Workers:
+        """A user's recogniser may not bear being called from several threads."""
+        workers = Workers.on(self.frontalizer.locator.device)
+        return workers if isinstance(self.recognizer, Stock | Trained) else replace(workers, count=1)
 
-    def original(self, face: Located) -> np.ndarray:
+    def templates(self, faces: Sequence[Located], frontalized_shares: Sequence[float]) -> list[Template]:
+        shared = list(zip(faces, frontalized_shares, strict=True))
+        originals = iter(self.originals([face for face, share in shared if share < 1]))
+        fronts = iter(self.frontalized([face for face, share in shared if share]))
+        templates = []
+        for face, share in shared:
+            parts = [(1 - share) * next(originals)] if share < 1 else []
+            parts += [share * next(fronts)] if share else []
+            quality, embedding = face.quality, np.sum(parts, axis=0)
+            faults = quality.photo_faults + (Fault.MISPLACED,) * bool(share and Fault.MISPLACED in quality.faults)
+            figures = face.yaw, quality.score, quality.wear
+            templates.append(Template(embedding, face.pixel_box, *figures, faults, face.synthesized))
+        return templates
+
+    def originals(self, faces: Sequence[Located]) -> list[np.ndarray]:
+        return self._embed(list(map(self._in_photo, faces)))
+
+    def frontalized(self, faces: Sequence[Located]) -> list[np.ndarray]:
+        return self._embed([self._redetected(made.image, _PORTRAIT_FACE) for made in self.frontalizer.render(faces)])
+
+    def _in_photo(self, face: Located) -> _Pictured:
         """The stock recognisers do best on the canvas, whose padding keeps a tightly cropped face in proportion.
 
         A user's may need its own detector's box, and the photo's own pixels.
         """
-        photo, stock = face.photo, self.recognizer.name in DOWNLOADS
+        photo, stock = face.photo, isinstance(self.recognizer, Stock)
         if stock or photo.width * photo.height > WHOLE_PHOTO_PIXELS or face.window[0, 3]:
-            return self._embed(to_picture(face.canvas[0]), tuple(face.canvas_rectangle.tolist()), detect=not stock)
-        return self._embed(photo, tuple(face.rectangle.tolist()), detect=True)
+            on_canvas = _Pictured(to_picture(face.canvas[0]), tuple(face.canvas_rectangle.tolist()))
+            return on_canvas if stock else self._redetected(*on_canvas)
+        return self._redetected(photo, tuple(face.rectangle.tolist()))
 
-    def frontalized(self, face: Located) -> np.ndarray:
-        return self._embed(self.frontalizer.render([face])[0].image, _PORTRAIT_FACE, detect=True)
-
-    def _embed(self, picture: Image.Image, face: Rectangle, detect: bool) -> np.ndarray:
-        found = self.recognizer.detect(picture) if detect else []
-        if found:
+    def _redetected(self, picture: Image.Image, face: Rectangle) -> _Pictured:
+        """With the recogniser's own box for that face, if it finds it."""
+        if found := self.recognizer.detect(picture):
             boxes = box_convert(torch.tensor([face, *found], dtype=torch.float32), "xywh", "xyxy")
             overlap, best = box_iou(boxes[:1], boxes[1:])[0].max(0)
             face = found[int(best)] if overlap > _SAME_FACE_OVERLAP else face
-        return np.asarray(self.recognizer.embed(picture, face), np.float32)
+        return _Pictured(picture, face)
+
+    def _embed(self, faces: Sequence[_Pictured]) -> list[np.ndarray]:
+        if faces and isinstance(self._embedding, Stock):
+            return self._embedding.embed_each(*zip(*faces, strict=True))
+        return [np.asarray(self._embedding.embed(*face), np.float32) for face in faces]
+
+    def _in_int8(self, stock: FaceNet) -> FaceNet:
+        """A copy, since the benchmarks also use the stock one as their judge."""
+        quick = copy.copy(stock)
+        quick.network = nn.Sequential(stock.network)
+
+        def rehearse() -> None:
+            faces = filter(None, self.frontalizer.locator.largest_of_each(rehearsal_photos()))
+            quick.embed_each(*zip(*map(self._in_photo, faces), strict=True))
+
+        run_as_graphs([Part(quick.network, "forward", self.digest, tolerance=0.15)], rehearse)
+        return quick

@@ -8,7 +8,6 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -17,11 +16,11 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from ftgan.errors import FtganError, UnreadableImageError
-from ftgan.files.embedding_cache import Arrays, EmbeddingCache
+from ftgan.files.embedding_cache import EmbeddingCache
 from ftgan.files.images import ImageSource
 from ftgan.matching.calibration import POSES
 from ftgan.matching.gallery_folder import KnownPhoto, known_photos
-from ftgan.matching.template import Template, pack, unpack
+from ftgan.matching.template import Template
 from ftgan.pipeline.options import Faces, one_of
 from ftgan.pipeline.quality import Fault
 from ftgan.runtime.terminal import progress
@@ -89,11 +88,11 @@ class Gallery:
         self._reported_twins: set[frozenset[int]] = set()
         self.names: list[str] = []
         self.unread = 0
-        cache_name = hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:16]
-        with closing(EmbeddingCache(user_cache_path("ftgan") / "galleries" / f"{cache_name}.sqlite")) as cache:
+        with closing(EmbeddingCache(gallery_cache(folder))) as cache:
             cache.keep_only(photo.path for photo in photos)
-            for _, own in groupby(progress(photos, "Gallery", len(photos)), key=lambda photo: photo.name):
-                faces = {photo: template for photo in own if (template := self._template(cache, photo.path))}
+            described = zip(photos, matcher.describe_files((photo.path for photo in photos), cache), strict=True)
+            for _, own in groupby(progress(described, "Gallery", len(photos)), key=lambda pair: pair[0].name):
+                faces = {photo: template for photo, found in own if (template := self._usable(photo.path, found))}
                 self._enrol(faces)
                 _warn_of_several_people(matcher, faces)
         if not self.names:
@@ -133,22 +132,15 @@ class Gallery:
             self._paths.append(photo.path)
             self.names.append(photo.name)
 
-    def _template(self, cache: EmbeddingCache, path: Path) -> Template | None:
-        try:
-            template = unpack(cache.get(path, self._matcher.digest, partial(self._embed, path)))
-        except UnreadableImageError as error:
+    def _usable(self, path: Path, found: Template | UnreadableImageError | None) -> Template | None:
+        if isinstance(found, UnreadableImageError):
             self.unread += 1
-            log.warning(f"Left out of the gallery: {error}")
+            log.warning(f"Left out of the gallery: {found}")
             return None
-        if template is None or template.faults:
-            cause = ", ".join(template.faults) if template else "no face found"
-            log.warning(f"Left out of the gallery: {path}: {cause}")
+        if found is None or found.faults:
+            log.warning(f"Left out of the gallery: {path}: {', '.join(found.faults) if found else 'no face found'}")
             return None
-        return template
-
-    def _embed(self, path: Path) -> Arrays:
-        templates = self._matcher.templates(path)
-        return pack(templates[0]) if templates else {}
+        return found
 
     def _candidates(self, probe: Template, first: Candidate, top: int) -> tuple[Candidate, ...]:
         found = {first.name: first}
@@ -187,6 +179,11 @@ class Gallery:
         with self._reading:
             self._rows.seek(start * row_bytes)
             return np.frombuffer(self._rows.read(count * row_bytes), _EMBEDDING_TYPE).reshape(-1, width)
+
+
+def gallery_cache(folder: Path) -> Path:
+    name = hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:16]
+    return user_cache_path("ftgan") / "galleries" / f"{name}.sqlite"
 
 
 def _why_not(probe: Template, threshold: float) -> str:

@@ -3,20 +3,26 @@
 import logging
 import os
 import shlex
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from functools import partial
+from itertools import islice, starmap
 from pathlib import Path
 
 import torch
+from PIL import Image
 
-from ftgan.errors import NoFaceError, UncalibratedError
-from ftgan.files.images import ImageSource, load_image
+from ftgan.errors import NoFaceError, UncalibratedError, UnreadableImageError
+from ftgan.files.embedding_cache import Arrays, EmbeddingCache
+from ftgan.files.images import ImageSource, load_photo
 from ftgan.matching.calibration import POSES, PosePair, pair_name, pose_of
 from ftgan.matching.choosing import find_calibration
 from ftgan.matching.embedder import Embedder
 from ftgan.matching.gallery import Gallery
-from ftgan.matching.template import Template
+from ftgan.matching.template import Template, pack, unpack
+from ftgan.pipeline.describing import describe_largest
 from ftgan.pipeline.locate import Located
+from ftgan.runtime.batches import batches
 from recognition.interface import Recognizer, metric_of
 from recognition.thresholds import FALSE_ACCEPTS
 
@@ -83,8 +89,14 @@ class Matcher:
 
     def verify(self, a: ImageSource, b: ImageSource) -> Verification:
         """Compare the largest face of each photo. Raises NoFaceError if either has none."""
-        first, first_choice = self._largest(a, "the first picture")
-        second, second_choice = self._largest(b, "the second picture")
+        # The photos are read here, and searched side by side.
+        named = [
+            (_name(photo, f"the {nth} picture"), load_photo(photo)) for photo, nth in ((a, "first"), (b, "second"))
+        ]
+        workers = replace(self.embedder.workers, batch_size=1)
+        (first, first_choice), (second, second_choice) = workers.map(
+            partial(starmap, self._largest), named, lambda _: 0
+        )
         result = self.compare(first, second)
         return replace(result, message=" ".join(filter(None, (result.message, first_choice, second_choice))))
 
@@ -100,11 +112,24 @@ class Matcher:
 
     def templates(self, photo: ImageSource, most: int | None = 1) -> list[Template]:
         """One for each face, from the largest down, up to `most`."""
-        faces = self.embedder.frontalizer.locator.faces(load_image(photo), every=most != 1)
-        return list(map(self.template, islice(faces, most)))
+        locator = self.embedder.frontalizer.locator
+        faces = islice(locator.faces(load_photo(photo), every=most != 1), most)
+        return [template for few in batches(faces, locator.batch_size) for template in self.templates_of(few)]
 
-    def template(self, face: Located) -> Template:
-        return self.embedder.template(face, self.calibration.frontalized_share[pose_of(face.yaw)])
+    def templates_of(self, faces: Sequence[Located]) -> list[Template]:
+        return self.embedder.templates(faces, [self.calibration.frontalized_share[pose_of(face.yaw)] for face in faces])
+
+    def describe_files(
+        self, paths: Iterable[Path], cache: EmbeddingCache
+    ) -> Iterator[Template | UnreadableImageError | None]:
+        """The largest face of each file, if it has one, through a cache. No file may be marked as synthesized."""
+
+        def packed(faces: Sequence[Located]) -> list[Arrays]:
+            return list(map(pack, self.templates_of(faces)))
+
+        locator, workers = self.embedder.frontalizer.locator, self.embedder.workers
+        for result in describe_largest(locator, paths, packed, cache, self.digest, workers):
+            yield result if isinstance(result, UnreadableImageError) else unpack(result)
 
     def _pose_pair(self, a: str, b: str) -> PosePair | None:
         return self.calibration.pairs.get(pair_name(a, b))
@@ -134,14 +159,14 @@ class Matcher:
             message = f"They may still be one person: at {poses}, only {pair.true_accepts:.0%} of true pairs match."
         return Verification(distance < threshold, distance, threshold, (round(a.yaw, 1), round(b.yaw, 1)), message)
 
-    def _largest(self, photo: ImageSource, otherwise: str) -> tuple[Template, str]:
+    def _largest(self, name: str, photo: Image.Image) -> tuple[Template, str]:
         """The largest face and, if there are others, a sentence that says which it is."""
-        name, faces = _name(photo, otherwise), self.embedder.frontalizer.locator.faces(load_image(photo), every=True)
+        faces = self.embedder.frontalizer.locator.faces(photo, every=True)
         if (face := next(faces, None)) is None:
             raise _no_face(name)
         (x, y, width, height), count = face.pixel_box, 1 + sum(1 for _ in faces)
         choice = f"Of the {count} faces in {name}, the largest was used: {width}×{height} at x={x}, y={y}."
-        return self.template(face), choice if count > 1 else ""
+        return self.templates_of([face])[0], choice if count > 1 else ""
 
 
 def _name(photo: ImageSource, otherwise: str) -> str:

@@ -79,7 +79,7 @@ class OutlinedGenerator(Trunk):
     def forward(self, frame: Frame, crop: Tensor, warp: Tensor, hidden: Tensor, yaw: Tensor, tone: Tensor) -> Portrayal:
         """For faces that look left. It reads them divided by their skin `tone` (n, 3, 1, 1)."""
         x = frame.unit_grid(crop.device)[..., 0]
-        side = x * (2 * PORTRAIT.unit_px / PORTRAIT.width_px)
+        side = x[None, None] * (2 * PORTRAIT.unit_px / PORTRAIT.width_px)
         features = self.encode(crop / tone, warp / tone, hidden, yaw, side, self._layout_in(frame))
         steering = F.interpolate(self.steer(features).float(), frame.size, mode="bilinear")
         flow, more_hidden, shading = steering.split([2, 1, 3], dim=1)

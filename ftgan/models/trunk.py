@@ -30,7 +30,8 @@ def _upsampler(in_channels: int, out_channels: int) -> nn.Sequential:
 
 def centred(pictures: Tensor) -> Tensor:
     """About zero for skin, and bounded for a background that is many times brighter."""
-    return 3 * torch.tanh((4 * pictures - 2) / 3)
+    # This is 3 tanh((4x − 2) / 3), which takes longer.
+    return (pictures * (8 / 3) - 4 / 3).sigmoid() * 6 - 3
 
 
 def stack(*maps: Tensor) -> Tensor:
@@ -64,7 +65,7 @@ class Trunk(nn.Module):
         self.head = conv3(channels, outputs, gain=0.02)
 
     def encode(self, crop: Tensor, warp: Tensor, hidden: Tensor, yaw: Tensor, side: Tensor, layout: Tensor) -> Tensor:
-        """Features at a quarter of the size. `side` (h, w) runs from about −1 at the face's left to 1 at its right."""
+        """Features at a quarter of the size. `side` is a map from about −1 at the face's left to 1 at its right."""
         turn = per_picture(yaw / 45 - 1).expand_as(hidden)
         pictures = centred(crop), centred(fill_hidden(warp, hidden)), centred(warp) / 2
         maps = self.down[1](self.down[0](stack(*pictures, hidden, turn, side.expand_as(hidden))).relu())

@@ -4,11 +4,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from alignment.geometry.canvas import to_tensors
 from alignment.geometry.filling import fill_softly, shrink_mask
 from alignment.geometry.frames import CANVAS, Frame
 from alignment.geometry.maps import per_picture, ramp, sample
 from alignment.keypoints.masks import MaskNetwork
-from ftgan.models.weights import load_model
+from ftgan.models.graphs import resnet_part, run_as_graphs
+from ftgan.models.rehearsal import rehearsal_photos
+from ftgan.models.weights import Model, load_model
 from ftgan.pipeline.paint import Painted
 
 PLAIN_RGB = (0.93, 0.93, 0.93)
@@ -18,10 +21,20 @@ _EDGE_REACH, _FRINGE = 0.07, 0.025
 _FLAT = 2e-3
 
 
+def load_masks(device: torch.device) -> Model[MaskNetwork]:
+    model = load_model(MaskNetwork)
+    network = model.network.to(device)
+    if device.type == "cpu":
+        run_as_graphs(
+            [resnet_part(network, "at_own_size", model.digest)], lambda: network(to_tensors(rehearsal_photos()))
+        )
+    return model
+
+
 class Cutter:
     def __init__(self, device: torch.device) -> None:
-        loaded = load_model(MaskNetwork)
-        self._network, self.digest, self.people = loaded.network.to(device), loaded.digest, loaded.people
+        loaded = load_masks(device)
+        self._network, self.digest, self.people = loaded.network, loaded.digest, loaded.people
 
     def __call__(self, painted: Painted, frame: Frame) -> Tensor:
         """(n, 4, h, w): colours without the old background's fringe, and an alpha that is 1 on the person."""

@@ -14,7 +14,7 @@ from alignment.geometry.frames import Frame
 from ftgan.files.video import Still
 from ftgan.pipeline.combine import Shortlist, View
 from ftgan.pipeline.locate import Located, Locator
-from ftgan.pipeline.quality import colours_of_face
+from ftgan.pipeline.quality import colours_of_faces
 
 STILLS_A_SECOND = 3
 # How many people who are out of sight are remembered, in case they come back.
@@ -137,7 +137,8 @@ def _looks(locator: Locator, faces: Sequence[Located]) -> list[Look]:
     canvases = torch.cat([face.canvas for face in faces])
     heads = F.avg_pool2d(_HEAD.crop(canvases, torch.cat([face.pose.box for face in faces]).to(canvases.device)), 2)
     features = F.normalize(locator.judge.encoder(heads)[2].mean(3).sqrt().flatten(1)).cpu()
-    tones = [(colours_of_face(face.canvas, face.head.keypoints) + 0.05).log().mean(1).cpu() for face in faces]
+    keypoints = torch.stack([face.head.keypoints for face in faces]).to(canvases.device)
+    tones = (colours_of_faces(canvases, keypoints) + 0.05).log().mean(2).cpu()
     return [Look(own, tone - tone.mean(), face.yaw) for own, tone, face in zip(features, tones, faces, strict=True)]
 
 

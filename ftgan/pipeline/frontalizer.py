@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -14,7 +15,8 @@ from torch import Tensor
 
 from alignment.geometry.frames import PORTRAIT, Frame
 from ftgan.errors import FtganError, NoFaceError
-from ftgan.files.images import ImageSource, load_image, load_images
+from ftgan.files.formats import pixel_count
+from ftgan.files.images import ImageSource, each_of, load_photo
 from ftgan.pipeline.combine import Shortlist, View, blend, of_one_person, with_one_shape, worth_blending
 from ftgan.pipeline.cutout import Cutter, on_plain
 from ftgan.pipeline.face import Face
@@ -23,12 +25,13 @@ from ftgan.pipeline.options import LARGEST_SIZE_PX, SMALLEST_SIZE_PX, Background
 from ftgan.pipeline.paint import Painted, Painter
 from ftgan.pipeline.refine import Refiner
 from ftgan.pipeline.warp import align, warp
+from ftgan.pipeline.workers import Workers
 from ftgan.runtime.batches import batches
 
 log = logging.getLogger(__name__)
 
 # Counts the changes to the code that changed pictures. `scripts/pin_pictures.py` stores no new picture without one.
-RENDERING = 1
+RENDERING = 2
 NO_FACE, POOR, SOMEONE_ELSE = "no face was found", "its quality is too low", "it seems to show someone else"
 
 
@@ -78,21 +81,15 @@ class Frontalizer:
 
     def batch(self, photos: Iterable[ImageSource]) -> list[list[Face]]:
         """The same for each of several photos, which is faster than one by one. Only a few are held at a time."""
-        faces: list[list[Face]] = []
-        for images in batches(load_images(photos), self.locator.batch_size):
-            own: list[list[Face]] = [[] for _ in images]
-            for number, _, face in self.work_through(images):
-                own[number] += [face] if face else []
-            faces += own
-        return faces
+        # A file is read by its worker. Anything else may not stay as it is once the next photo is asked for.
+        sources = (
+            Path(os.fsdecode(one)) if isinstance(one, str | os.PathLike) else load_photo(one) for one in each_of(photos)
+        )
+        return list(Workers.on(self.locator.device).map(self._faces_of_each, sources, _pixels))
 
     def work_through(self, images: Sequence[Image.Image]) -> Iterator[tuple[int, Located, Face | None]]:
         """Each face in a batch of photos, after its photo's number. One under `min_quality` gets no picture."""
-        if self.faces == Faces.all:
-            found = (View(i, face) for i, image in enumerate(images) for face in self.locator.faces(image, every=True))
-        else:
-            found = (View(i, face) for i, face in enumerate(self.locator.largest_of_each(images)) if face)
-        for views in batches(found, self.locator.batch_size):
+        for views in batches(self.locator.faces_of_each(images, self.faces == Faces.all), self.locator.batch_size):
             made = iter(self.render(face for _, face in views if self.keeps(face)))
             yield from ((number, face, next(made) if self.keeps(face) else None) for number, face in views)
 
@@ -101,7 +98,7 @@ class Frontalizer:
 
     def combine(self, photos: Iterable[ImageSource]) -> Face:
         """One front from the largest face of each of a person's photos. Raises NoFaceError if none has one."""
-        images = batches(load_images(photos), self.locator.batch_size)
+        images = batches(map(load_photo, each_of(photos)), self.locator.batch_size)
         face = self.combine_located(face for few in images for face in self.locator.largest_of_each(few))
         for number, reason in face.left_out.items():
             log.warning(f"Photo {number + 1} is left out: {reason}.")
@@ -136,12 +133,18 @@ class Frontalizer:
 
     def generator_inputs(self, photo: ImageSource) -> dict[str, np.ndarray]:
         """What an exported generator takes, by name, with a row for each face."""
-        faces = list(self.locator.faces(load_image(photo), self.faces == Faces.all))
+        faces = list(self.locator.faces(load_photo(photo), self.faces == Faces.all))
         if not faces:
             raise NoFaceError("No face found in the picture.")
         painter = self.painter or Painter(device=self.locator.device)
         views = painter.inputs(warp(faces, painter.frame))
         return {name: value.cpu().contiguous().numpy() for name, value in views._asdict().items()}
+
+    def _faces_of_each(self, photos: Sequence[Path | Image.Image]) -> list[list[Face]]:
+        faces: list[list[Face]] = [[] for _ in photos]
+        for number, _, face in self.work_through([load_photo(one) if isinstance(one, Path) else one for one in photos]):
+            faces[number] += [face] if face else []
+        return faces
 
     def _frames(self, own: Frame, size: int) -> tuple[Frame, Frame]:
         """A small picture is reduced from one at the generator's own scale, and a large one is made at its size."""
@@ -188,6 +191,10 @@ class Frontalizer:
         if frame != self.frame:
             pictures = F.interpolate(pictures, self.frame.size, mode="bicubic", antialias=True)
         return list(map(Face.of, faces, pictures.cpu(), turned))
+
+
+def _pixels(photo: Path | Image.Image) -> int:
+    return pixel_count(photo) if isinstance(photo, Path) else photo.width * photo.height
 
 
 def _check(method: Method, model: object, size: object, refine: bool, min_quality: object) -> None:

@@ -16,17 +16,21 @@ from torch import Tensor
 from alignment.detection.aligner import BoxAligner
 from alignment.detection.detector import Detection, Detector
 from alignment.geometry.boxes import move, true_box
-from alignment.geometry.canvas import cut_canvas, photo_extent, to_tensor, window_around
+from alignment.geometry.canvas import cut_canvas, to_tensors, window_around
 from alignment.geometry.frames import CANVAS
 from alignment.head.face3d import Face3D, Pose
 from alignment.head.mesh import Head
+from alignment.keypoints.hourglass import Hourglass
 from alignment.quality import Findings, QualityNetwork
 from ftgan.errors import FtganError
-from ftgan.files.images import ImageSource, load_image
+from ftgan.files.images import ImageSource, load_photo
 from ftgan.files.marks import is_synthesized
+from ftgan.models.graphs import Part, resnet_part, run_as_graphs
 from ftgan.models.keypoints import load_68_points
+from ftgan.models.rehearsal import rehearsal_photos
 from ftgan.models.weights import load_model
-from ftgan.pipeline.quality import Fault, Quality, assess
+from ftgan.pipeline.quality import Fault, Quality, assess, measure_exposure
+from ftgan.pipeline.workers import batch_size
 from ftgan.runtime.batches import batches
 from ftgan.runtime.devices import choose_device
 from ftgan.runtime.stopwatch import Stopwatch
@@ -81,11 +85,6 @@ class Located:
         return torch.cat([low, high - low])
 
     @property
-    def extent(self) -> Tensor:
-        """(2, 2): where the photo's corners fall in the canvas. Beyond them it is grey."""
-        return photo_extent(self.photo, self.window[0])
-
-    @property
     def synthesized(self) -> bool:
         """Whether the photo is itself marked as synthesized."""
         return is_synthesized(self.photo)
@@ -117,18 +116,27 @@ class Locator:
         self.device, self.stopwatch = choose_device(device), Stopwatch()
         boxes, face3d, judge = load_model(BoxAligner, aligner), load_model(Face3D), load_model(QualityNetwork)
         points = load_68_points(os.fspath(keypoints) if keypoints else None)
-        self.batch_size = 4 if self.device.type == "cpu" else 32
-        """How many faces to work on at once."""
+        self.batch_size = batch_size(self.device)
         self._own_keypoints = bool(keypoints)
         self.detector = Detector(self.device)
         self.aligner, self.keypoints = boxes.network.to(self.device), points.network.to(self.device)
-        self.face3d, self.judge = face3d.network, judge.network.to(self.device)
+        # A batch's rounding errors differ from one face's, and int8 would magnify that. In float64 they don't show.
+        self.face3d = face3d.network.to(self.device, torch.float64 if self.device.type == "cpu" else torch.float32)
+        self.judge = judge.network.to(self.device)
         self.digest = f"{boxes.digest}-{points.digest}-{face3d.digest}-{judge.digest}"
         self.people = boxes.people | points.people | face3d.people | judge.people
+        if self.device.type == "cpu":
+            parts = [resnet_part(self.judge, "forward", judge.digest)]
+            # The paper's aligner takes 60 steps, which are too many to unroll.
+            if self.aligner.architecture.channels:
+                parts += [Part(self.aligner, "forward", boxes.digest, int8_operators=())]
+            if isinstance(self.keypoints, Hourglass):
+                parts += [Part(self.keypoints, "read", points.digest, float_layers=("head",), tolerance=0.03)]
+            run_as_graphs(parts, self._rehearse)
 
     def __call__(self, photo: ImageSource, boxes: ArrayLike | None = None) -> list[Located]:
         """Every face, from the largest down; or the one in each of the caller's `boxes`: x, y, width and height."""
-        image = load_image(photo)
+        image = load_photo(photo)
         if boxes is None:
             return list(self.faces(image, every=True))
         return list(self.locate_all(image, given_detections(boxes, image)))
@@ -142,6 +150,12 @@ class Locator:
             found = {number: own[0] for number, own in enumerate(self.detector.largest(photos)) if own}
         located = dict(zip(found, self.locate([photos[number] for number in found], [*found.values()]), strict=True))
         return [self._settled(photo, located.get(number)) for number, photo in enumerate(photos)]
+
+    def faces_of_each(self, photos: Sequence[Image.Image], every: bool) -> Iterator[tuple[int, Located]]:
+        """What `faces` gives for up to `batch_size` photos, each after its photo's number."""
+        if every:
+            return ((number, face) for number, photo in enumerate(photos) for face in self.faces(photo, every))
+        return ((number, face) for number, face in enumerate(self.largest_of_each(photos)) if face)
 
     def faces(self, photo: Image.Image, every: bool) -> Iterator[Located]:
         """The largest face, or `every` one from the largest down."""
@@ -185,7 +199,7 @@ class Locator:
         """Correct one box (n, 4) in each photo."""
         with self.stopwatch("align"):
             canvases, windows = self.cut(photos, boxes, self.aligner.CANVAS_SHRINK)
-            found = self.aligner(canvases, CANVAS.box_from_source(boxes, windows).to(self.device))
+            found = self.aligner(canvases, CANVAS.box_from_source(boxes, windows).to(self.device, non_blocking=True))
             return CANVAS.box_to_source(found.cpu(), windows)
 
     def locate(
@@ -198,43 +212,52 @@ class Locator:
             return self._from_boxes(photos, detections, boxes)
         guesses = torch.stack([found.first_guess() for found in detections])
         faces = self._from_boxes(photos, detections, self.align(photos, guesses))
-        return [face if _misfit(face) < _DOUBTFUL_FIT else self._tried_again(face) for face in faces]
+        doubtful = {i: face for i, face in enumerate(faces) if _misfit(face) >= _DOUBTFUL_FIT}
+        retried = dict(zip(doubtful, self._tried_again(list(doubtful.values())), strict=True))
+        return [retried.get(i, face) for i, face in enumerate(faces)]
 
-    def _tried_again(self, face: Located) -> Located:
+    def _rehearse(self) -> None:
+        self.largest_of_each(rehearsal_photos())
+        self.stopwatch.seconds.clear()
+
+    def _tried_again(self, faces: Sequence[Located]) -> Iterator[Located]:
         """Under a cap or behind glasses, a detection often holds only the lower face. These boxes hold more."""
-        boxes = move(face.detection.first_guess().expand(len(_SECOND_TRIES), 4), _SECOND_TRIES)
-        photos, detections = [face.photo] * len(boxes), [face.detection] * len(boxes)
-        best = min(face, *self._from_boxes(photos, detections, self.align(photos, boxes)), key=_misfit)
-        # More tries are more chances of a mistake, so what seemed no face must now leave no doubt.
-        return best if face.quality.is_face or _misfit(best) < _DOUBTFUL_FACE else face
+        if not faces:
+            return
+        repeated = [face for face in faces for _ in _SECOND_TRIES]
+        photos, detections = [face.photo for face in repeated], [face.detection for face in repeated]
+        boxes = move(torch.stack([found.first_guess() for found in detections]), _SECOND_TRIES.repeat(len(faces), 1))
+        tries = self._from_boxes(photos, detections, self.align(photos, boxes))
+        for face, own in zip(faces, batches(tries, len(_SECOND_TRIES)), strict=True):
+            best = min(face, *own, key=_misfit)
+            # More tries are more chances of a mistake, so what seemed no face must now leave no doubt.
+            yield best if face.quality.is_face or _misfit(best) < _DOUBTFUL_FACE else face
 
     def _from_boxes(
         self, photos: Sequence[Image.Image], detections: Sequence[Detection], boxes: Tensor
     ) -> list[Located]:
         with self.stopwatch("keypoints"):
             canvases, windows = self.cut(photos, boxes)
-            in_canvases = CANVAS.box_from_source(boxes, windows).to(self.device)
+            in_canvases = CANVAS.box_from_source(boxes, windows).to(self.device, non_blocking=True)
             points = self.keypoints.locate(canvases, in_canvases)
         with self.stopwatch("quality"):
             # However poor a user's own keypoints are, a face stays a face.
             judged = in_canvases if self._own_keypoints else true_box(points)
-            findings, points = self.judge.judge(canvases, judged).tolist(), points.cpu()
+            findings = self.judge.judge(canvases, judged).tolist()
+            exposures = measure_exposure(canvases, points)
         with self.stopwatch("3D fit"):
-            heads = [Head.fit(self.face3d, one) for one in points]
-        faces, keypoints = [], CANVAS.to_source(points, windows)
+            heads = Head.fit(self.face3d, points.to(self.face3d.mean.dtype)).unbind()
+        faces, keypoints = [], CANVAS.to_source(torch.stack([head.keypoints for head in heads]), windows)
         for i, (photo, found, head) in enumerate(zip(photos, detections, heads, strict=True)):
-            canvas = canvases[i : i + 1]
-            quality = assess(Findings(*findings[i]), canvas, head.keypoints, head.pose, found.height_px)
-            faces.append(
-                Located(photo, found, boxes[i : i + 1], keypoints[i], windows[i : i + 1], canvas, head, quality)
-            )
+            quality, row = assess(Findings(*findings[i]), exposures[i], head.pose, found.height_px), slice(i, i + 1)
+            faces.append(Located(photo, found, boxes[row], keypoints[i], windows[row], canvases[row], head, quality))
         return faces
 
     def cut(self, photos: Sequence[Image.Image], boxes: Tensor, shrink: int = 1) -> tuple[Tensor, Tensor]:
         """Canvases on the device, and the windows that they were cut around."""
         windows = window_around(boxes)
-        canvases = [to_tensor(cut_canvas(*face, shrink), self.device) for face in zip(photos, windows, strict=True)]
-        return torch.stack(canvases), windows
+        canvases = [cut_canvas(*face, shrink) for face in zip(photos, windows, strict=True)]
+        return to_tensors(canvases, self.device), windows
 
     def _settled(self, photo: Image.Image, largest: Located | None) -> Located | None:
         """The largest detection, if it is surely an upright face. Only another photo pays for a further search."""

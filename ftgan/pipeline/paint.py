@@ -12,10 +12,13 @@ from alignment.geometry.frames import Frame
 from alignment.geometry.maps import per_picture
 from ftgan.errors import FtganError
 from ftgan.models.generator import Generator, Views
+from ftgan.models.graphs import Part, run_as_graphs
 from ftgan.models.outlined import Portrayal
+from ftgan.models.rehearsal import rehearsal_photos
 from ftgan.models.weights import load_model
+from ftgan.pipeline.locate import Locator
 from ftgan.pipeline.warp import Warped, share_at, warp
-from ftgan.runtime.devices import choose_device, half_precision
+from ftgan.runtime.devices import choose_device, fast_precision, half_precision
 
 # Without an outline, a guided generator's picture fades in over the warp.
 PAINT_DEGREES = (30, 40)
@@ -40,6 +43,11 @@ class Painter:
         self.generator, self.digest, self.people = loaded.network.to(self.device), loaded.digest, loaded.people
         self.frame, self.outlined = self.generator.frame, self.generator.architecture.outlined
         """It paints in its `frame`. If `outlined`, it can show the whole head too, and at any size."""
+        # Those without an outline are from version 0.3.0 or the paper's recipe, and paint exactly as they did.
+        if self.device.type == "cpu" and self.outlined:
+            # The layers that read or give pixels would show int8's steps.
+            part = Part(self.generator.body, "encode", self.digest, ("Conv",), ("down.0",), evened=True, any_size=True)
+            run_as_graphs([part], self._rehearse)
 
     @torch.no_grad()
     def __call__(self, warped: Warped) -> Painted:
@@ -61,6 +69,9 @@ class Painter:
     def inputs(self, warped: Warped) -> Views:
         return warped.full_views() if self.outlined else warped.eased_views()
 
+    def _rehearse(self) -> None:
+        self(warp(list(filter(None, Locator(self.device).largest_of_each(rehearsal_photos()))), self.frame))
+
     def _portray(self, warped: Warped) -> Painted:
         """The generator decides in its own frame, and its layers are applied to the warps in theirs."""
         frame, own = warped.frame, self._own_frame(warped.frame)
@@ -69,7 +80,7 @@ class Painter:
         if len(some := warped.turned.nonzero()[:, 0]):
             views = Views(*(view[some] for view in views))
             read = views if frame == own else warp([warped.faces[i] for i in some.tolist()], own).full_views()
-            with half_precision(self.device):
+            with half_precision(self.device), fast_precision(self.device):
                 portrayal = self.generator.portray(read)
             if frame != own:
                 portrayal = Portrayal.of(portrayal.layers, frame, views.crop, views.warp)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -74,9 +75,17 @@ class Quality:
         return _LEFT_BY_A_FAULT**spoilt * _LEFT_BY_A_PROFILE ** ((self.yaw / _PROFILE_DEGREES) ** 2)
 
 
-def assess(findings: Findings, canvas: Tensor, keypoints: Tensor, pose: Pose, height_px: float) -> Quality:
-    """`keypoints` (68, 2) lie in the `canvas` (1, 3, h, w), and `height_px` is the face's in the photo."""
-    dark, bright, burnt_out = _exposure(canvas, keypoints)
+class Exposure(NamedTuple):
+    """Of a face: the levels of its darkest and its brightest parts, and the share of it that is burnt out."""
+
+    dark: float
+    bright: float
+    burnt_out: float
+
+
+def assess(findings: Findings, exposure: Exposure, pose: Pose, height_px: float) -> Quality:
+    """`height_px` is the face's in the photo."""
+    dark, bright, burnt_out = exposure
     lit = bright >= _LEAST_LIGHT
     severities = {
         Fault.SMALL: SMALLEST_FACE_PX / (math.floor(height_px) + 0.5),
@@ -93,12 +102,12 @@ def assess(findings: Findings, canvas: Tensor, keypoints: Tensor, pose: Pose, he
     return Quality(severities, pose.yaw)
 
 
-def colours_of_face(canvas: Tensor, keypoints: Tensor) -> Tensor:
-    """(3, k): read midway between keypoints, which is on the face at any pose."""
-    places = ((keypoints[:, None] + keypoints[::3]) / 2).to(canvas.device)
-    return sample(canvas, places[None])[0].flatten(1)
+def colours_of_faces(canvases: Tensor, keypoints: Tensor) -> Tensor:
+    """(n, 3, k): read midway between keypoints (n, 68, 2), which is on the face at any pose."""
+    return sample(canvases, (keypoints[:, :, None] + keypoints[:, None, ::3]) / 2).flatten(2)
 
 
-def _exposure(canvas: Tensor, keypoints: Tensor) -> list[float]:
-    levels = colours_of_face(canvas, keypoints).mean(0)
-    return torch.stack([levels.quantile(0.02), levels.quantile(0.95), (levels > 0.96).float().mean()]).tolist()
+def measure_exposure(canvases: Tensor, keypoints: Tensor) -> list[Exposure]:
+    levels = colours_of_faces(canvases, keypoints).mean(1)
+    dark, bright = (levels.kthvalue(round(share * levels.shape[1])).values for share in (0.02, 0.95))
+    return [Exposure(*row) for row in torch.column_stack([dark, bright, (levels > 0.96).float().mean(1)]).tolist()]

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from alignment.geometry.canvas import cut_canvas, to_tensor, within
+from alignment.geometry.canvas import cut_canvas, photo_extents, to_tensors, within
 from alignment.geometry.filling import fill_softly
 from alignment.geometry.frames import CANVAS, PORTRAIT, Frame
 from alignment.geometry.maps import per_picture, ramp, sample
 from alignment.head.far_side import MIRROR_DEGREES, Turn, fill_hidden, hidden_side
+from alignment.head.mesh import Head
 from ftgan.errors import FtganError
 from ftgan.models.generator import Views
 from ftgan.pipeline.locate import Located
@@ -79,10 +80,12 @@ def align(faces: Sequence[Located], frame: Frame = PORTRAIT) -> Tensor:
 def warp(faces: Sequence[Located], frame: Frame = PORTRAIT) -> Warped:
     if not faces:
         raise FtganError("There is no face to warp.")
-    yaws, fronts = torch.tensor([face.yaw for face in faces]), torch.stack([face.head.front for face in faces])
-    frontal_grids = torch.stack([face.head.mesh().to_front(frame) for face in faces])
-    yaws, fronts, frontal_grids = (values.to(faces[0].canvas.device) for values in (yaws, fronts, frontal_grids))
-    return Warped(faces, frame, *_canvases(faces, frame), yaws, fronts, _level_grids(faces, frame), frontal_grids)
+    heads, device = Head.stack([face.head for face in faces]), faces[0].canvas.device
+    yaws, fronts = (
+        values.to(device, non_blocking=True) for values in (torch.tensor([face.yaw for face in faces]), heads.front)
+    )
+    grids = _level_grids(faces, frame), heads.mesh().to_front(frame, device)
+    return Warped(faces, frame, *_canvases(faces, frame), yaws, fronts, *grids)
 
 
 def outlined_views(
@@ -97,7 +100,7 @@ def outlined_views(
     """What lies beyond a photo's edge is softly filled, and counts as hidden."""
     on_photo = within(extents, frontal_grids)
     hidden = torch.maximum(hidden_side(frame, frontal_grids, yaws, _TRULY_HIDDEN_DEGREES), 1 - on_photo)
-    return Views(fill_softly(crops, within(extents, level_grids)), fill_softly(warps, on_photo), hidden, yaws)
+    return Views(_extended(crops, within(extents, level_grids)), _extended(warps, on_photo), hidden, yaws)
 
 
 def share_at(yaws: Tensor, degrees: tuple[float, float]) -> Tensor:
@@ -106,7 +109,7 @@ def share_at(yaws: Tensor, degrees: tuple[float, float]) -> Tensor:
 
 
 def _level_grids(faces: Sequence[Located], frame: Frame) -> Tensor:
-    return frame.grid(torch.cat([face.pose.box for face in faces]).to(faces[0].canvas.device))
+    return frame.grid(Head.stack([face.head for face in faces]).pose.box.to(faces[0].canvas.device, non_blocking=True))
 
 
 def _canvases(faces: Sequence[Located], frame: Frame) -> tuple[Tensor, Tensor]:
@@ -114,8 +117,9 @@ def _canvases(faces: Sequence[Located], frame: Frame) -> tuple[Tensor, Tensor]:
     canvases = torch.cat([face.canvas for face in faces])
     if frame.unit_px > CANVAS.unit_px:
         fine = (cut_canvas(face.photo, face.window[0], PORTRAIT.unit_px / frame.unit_px) for face in faces)
-        canvases = torch.stack([to_tensor(canvas, canvases.device) for canvas in fine])
-    return canvases, torch.stack([face.extent for face in faces]).to(canvases.device)
+        canvases = to_tensors(list(fine), canvases.device)
+    extents = photo_extents([face.photo for face in faces], torch.cat([face.window for face in faces]))
+    return canvases, extents.to(canvases.device, non_blocking=True)
 
 
 def _read(canvases: Tensor, sampling_grids: Tensor) -> Tensor:
@@ -124,4 +128,9 @@ def _read(canvases: Tensor, sampling_grids: Tensor) -> Tensor:
 
 
 def _filled(canvases: Tensor, extents: Tensor, sampling_grids: Tensor) -> Tensor:
-    return fill_softly(_read(canvases, sampling_grids), within(extents, sampling_grids))
+    return _extended(_read(canvases, sampling_grids), within(extents, sampling_grids))
+
+
+def _extended(pictures: Tensor, on_photo: Tensor) -> Tensor:
+    # Most lie wholly on their photos. On a GPU, finding that out takes longer than filling.
+    return pictures if on_photo.is_cpu and on_photo.amin() == 1 else fill_softly(pictures, on_photo)

@@ -1,5 +1,6 @@
 """Where the networks run, and in what precision."""
 
+import os
 import platform
 
 import torch
@@ -18,14 +19,20 @@ def choose_device(name: str | torch.device | None) -> torch.device:
     return device
 
 
+def float32_only() -> bool:
+    """Whether the user wants torch's plain arithmetic, however slow."""
+    return os.environ.get("FTGAN_FLOAT32", "") not in ("", "0")
+
+
 def half_precision(device: torch.device) -> torch.autocast:
     """fp16 on a CUDA GPU, and no change elsewhere."""
-    return torch.autocast("cuda", torch.float16, enabled=device.type == "cuda")
+    return torch.autocast("cuda", torch.float16, enabled=device.type == "cuda" and not float32_only())
 
 
 def fast_precision(device: torch.device) -> torch.autocast:
     """bf16 on a CPU that has instructions for it, and no change elsewhere."""
-    return torch.autocast("cpu", torch.bfloat16, enabled=device.type == "cpu" and torch.cpu._is_avx512_bf16_supported())
+    has_bf16 = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast("cpu", torch.bfloat16, enabled=has_bf16 and not float32_only())
 
 
 def hardware(device: torch.device) -> str:

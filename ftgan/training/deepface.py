@@ -97,7 +97,7 @@ class _Faces:
         return LoadedFaces(crops.canvases[:, :3], self.maps(crops), torch.from_numpy(self._classes[photos.numpy()]))
 
     def maps(self, crops: Crops) -> AlignmentMaps:
-        return alignment_maps([Head.fit(self._face3d, points) for points in crops.placement], self._alignment)
+        return alignment_maps(Head.fit(self._face3d, crops.placement), self._alignment)
 
 
 class _WhoIsIt(Objective):
@@ -161,7 +161,7 @@ class DeepFaceTask(Task[LoadedFaces, NamedFaces]):
             crops = store.load(rows)
             faces = aligned_faces(crops.canvases[:, :3].to(self.data.device) / 255, self.load.maps(crops))
             activations.append(network(faces))
-            yaws += [face3d.fit(points).yaw for points in crops.placement]
+            yaws += face3d.fit(crops.placement).yaws.tolist()
             samples.append(faces[:2].clone())
         return Described(photos, np.array(yaws), torch.cat(activations)), torch.cat(samples[:24])
 

@@ -105,7 +105,7 @@ def test_the_hidden_side_is_filled_from_the_visible_one(face3d, yaw):
     near_jaw = points[13 if yaw > 0 else 3]
     spot = ((pixel_grid(320, 320) - near_jaw).norm(dim=-1) < 6).float().expand(1, 3, -1, -1)
     grids = mesh.to_front(PORTRAIT)[None]
-    filled = fill_hidden(sample(spot, grids), hidden_side(PORTRAIT, grids, torch.tensor([mesh.yaw])))
+    filled = fill_hidden(sample(spot, grids), hidden_side(PORTRAIT, grids, mesh.yaw[None]))
     assert sample(filled, PORTRAIT.from_units(mesh.frontal[None, None, [3, 13]])).min() > 0.8
     assert hidden_side(PORTRAIT, mesh.to_front(PORTRAIT)[None], torch.tensor([head.pose.yaw])).mean() == pytest.approx(
         0.5, abs=0.01

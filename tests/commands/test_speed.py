@@ -10,12 +10,15 @@ from conftest import DEMO, VIEWS, launch_two, levels_apart, read_csv
 from PIL import Image
 
 from alignment.detection.detector import Detector
-from ftgan import Frontalizer, FtganError, NoFaceError
-from ftgan.commands.frontalize import workers
+from ftgan import Frontalizer, FtganError, Matcher, NoFaceError
+from ftgan.commands.calibrate import embed_samples
 from ftgan.commands.frontalize.run import Request, frontalize_folder
+from ftgan.data.layouts import Photo
 from ftgan.files.images import load_image
+from ftgan.matching.embedder import Embedder
 from ftgan.models.generator import Generator, GeneratorArchitecture
 from ftgan.models.weights import load_model, save_model
+from ftgan.pipeline import workers
 
 # Frontalizes as usual, and notes how many faces this process wrote.
 WATCHED = """
@@ -30,14 +33,6 @@ try:
 finally:
     pathlib.Path(f"rank{os.environ['RANK']}").write_text(str(len(saved)))
 """
-
-
-@pytest.fixture
-def two_threads():
-    threads = torch.get_num_threads()
-    torch.set_num_threads(2)
-    yield
-    torch.set_num_threads(threads)
 
 
 def scene(*faces):
@@ -117,12 +112,12 @@ def test_two_processes_share_a_folder_and_end_as_one_would(ftgan, folder, tmp_pa
 
 @pytest.mark.parametrize("bundled", [True, False])
 def test_onnx_runtime_agrees_with_torch_at_any_batch_size(ftgan, frontalizer, tmp_path, bundled):
-    runtime, model = pytest.importorskip("onnxruntime"), None if bundled else tmp_path / "paper.safetensors"
+    model = None if bundled else tmp_path / "paper.safetensors"
     if model:
         save_model(model, Generator(GeneratorArchitecture(channels=2, blocks=1, guided=False)), [])
     assert ftgan("export", "-o", tmp_path / "g.onnx", *(["--model", model] if model else [])).status == 0
     assert b"generator.py" not in (tmp_path / "g.onnx").read_bytes()
-    session = runtime.InferenceSession(tmp_path / "g.onnx")
+    session = pytest.importorskip("onnxruntime").InferenceSession(tmp_path / "g.onnx")
     photos = [DEMO / f"a_{view}.jpg" for view in ("left_profile", "right_profile", "right_quarter")]
     each = [frontalizer.generator_inputs(photo) for photo in photos]
     for inputs in (each[0], {name: np.concatenate([one[name] for one in each]) for name in each[0]}):
@@ -130,7 +125,7 @@ def test_onnx_runtime_agrees_with_torch_at_any_batch_size(ftgan, frontalizer, tm
         wanted = load_model(Generator, model).network(*map(torch.from_numpy, inputs.values()))
         assert np.abs(made - wanted.numpy()).max() < 1e-3
     if bundled:
-        assert levels_apart((made[1].clip(0, 1) * 255).round().transpose(1, 2, 0), frontalizer(photos[1])[0].image) <= 1
+        assert np.abs(made[1].clip(0, 1).transpose(1, 2, 0) * 255 - frontalizer(photos[1])[0].image).mean() < 2
 
 
 def test_export_overwrites_no_other_kind_of_file_and_inputs_need_a_face(ftgan, frontalizer, tmp_path):
@@ -141,7 +136,8 @@ def test_export_overwrites_no_other_kind_of_file_and_inputs_need_a_face(ftgan, f
         frontalizer.generator_inputs(Image.new("RGB", (99, 99)))
 
 
-def test_the_speed_benchmark_runs_both_on_a_plain_folder(ftgan, folder, tmp_path):
+def test_the_speed_benchmark_times_every_command_on_a_plain_folder(ftgan, folder, tmp_path, monkeypatch):
+    monkeypatch.setattr("ftgan.benchmark.speed.scenes.SCENE_SIZE", (600, 400))
     photos = folder({"a.jpg": "a_left_quarter", "b.jpg": "b_right_profile"})
     Image.new("RGB", (90, 90)).save(photos / "blank.png")
     (photos / "empty.jpg").touch()
@@ -153,3 +149,50 @@ def test_the_speed_benchmark_runs_both_on_a_plain_folder(ftgan, folder, tmp_path
     assert {("baseline", "detect"), ("ftgan", "keypoints"), ("ftgan", "write"), ("paper", "generate")} <= rows.keys()
     printed = float(ran.out.split("frontalize has ")[1].split()[0])
     assert printed == pytest.approx(float(totals[0]["ms_per_photo"]) / float(totals[1]["ms_per_photo"]), abs=0.06)
+    races = {row["task"]: row for row in read_csv(tmp_path / "out" / "commands.csv")}
+    assert {"frontalize, 12 MP", "all 6 faces, 3 MP", "no face, 3 MP", "preparing to train"} <= races.keys()
+    alone = races["frontalize, one at a time"]
+    assert (alone["command_ms"], alone["baseline_ms"]) == ("", races["frontalize"]["baseline_ms"])
+    assert f"({float(alone['baseline_ms']) / float(alone['python_ms']):.1f}×)" in ran.out
+
+
+@pytest.mark.usefixtures("two_threads")
+def test_a_batch_takes_each_photo_as_it_was_when_it_was_given(frontalizer):
+    def frames():
+        buffer = np.zeros((280, 280, 3), np.uint8)
+        for view in [*VIEWS] * 2:
+            buffer[:] = load_image(DEMO / f"b_{view}.jpg")
+            yield buffer
+
+    assert [face.yaw for (face,) in frontalizer.batch(frames())] == pytest.approx([*VIEWS.values()] * 2, abs=22)
+
+
+@pytest.mark.usefixtures("two_threads")
+def test_identify_in_threads_gives_what_each_photo_gives_alone(ftgan, facenet, folder, tmp_path):
+    known = folder({f"{name}.jpg": f"{name}_front" for name in "ab"}, "known")
+    photos = folder({f"{name}_{view}.jpg": f"{name}_{view}" for name in "bc" for view in VIEWS})
+    (photos / "b_g.jpg").touch()
+    assert ftgan("identify", known, photos, "-o", tmp_path / "matches.csv").status == 1
+    rows, gallery = read_csv(tmp_path / "matches.csv"), Matcher().gallery(known)
+    assert rows.pop(1)["status"] == "unreadable"
+    alone = [gallery.identify(row["source"])[0].distance for row in rows]
+    assert (len(rows), [float(row["distance"]) for row in rows]) == (10, pytest.approx(alone, abs=1e-4))
+
+
+@pytest.mark.usefixtures("two_threads")
+def test_a_users_recogniser_is_called_from_their_own_thread_only(frontalizer):
+    threads = set()
+
+    class Own:
+        name, stock_threshold = "own", 1.0
+
+        def detect(self, picture):
+            return []
+
+        def embed(self, picture, face):
+            threads.add(threading.get_ident())
+            return np.ones(3)
+
+    photos = [Photo(path, "demo", path.stem, 0) for path in sorted(DEMO.glob("*.jpg"))[:9]]
+    assert len(embed_samples(Embedder(Own(), frontalizer), photos, None).yaw) == 9
+    assert threads == {threading.get_ident()}

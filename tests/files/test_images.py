@@ -15,7 +15,7 @@ from PIL import Image
 
 from ftgan import FtganError, ImageTooLargeError, UnreadableImageError
 from ftgan.files.formats import is_photo, open_picture
-from ftgan.files.images import load_image, load_images
+from ftgan.files.images import each_of, load_image
 
 
 @pytest.fixture
@@ -135,7 +135,7 @@ def test_what_is_no_picture_is_refused_with_the_cause(photo):
 @pytest.mark.parametrize("one", ["a.jpg", DEMO, b"abc", io.BytesIO(b"a"), np.zeros((9, 9, 3), np.uint8), None])
 def test_one_photo_is_not_taken_for_several(one):
     with pytest.raises(FtganError, match="list of photos"):
-        load_images(one)
+        each_of(one)
 
 
 def exif_of(*tags):

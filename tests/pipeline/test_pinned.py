@@ -11,6 +11,7 @@ from ftgan.files.images import load_image
 from scripts.pin_pictures import CASES, PINNED
 
 
+@pytest.mark.usefixtures("float32")
 @pytest.mark.parametrize(("method", "photo"), CASES)
 def test_keypoints_yaws_and_pictures_are_as_pinned(method, photo):
     stem = ROOT / PINNED / f"{method}-{photo}"

@@ -22,7 +22,7 @@ from ftgan.training.faces.labellers import FileLabels
 from ftgan.training.faces.morph import morph
 from ftgan.training.frontalizer.discriminators import ImagePool
 from ftgan.training.frontalizer.keypoint_sources import load_keypoint_source
-from ftgan.training.frontalizer.losses import LossWeights, keypoint_loss
+from ftgan.training.frontalizer.losses import LossWeights, keypoint_loss, norm_inputs, spike_loss
 from ftgan.training.frontalizer.settings import PRESETS
 from ftgan.training.frontalizer.task import FrontalizerTask
 from ftgan.training.keypoints import PRESETS as HOURGLASSES
@@ -174,3 +174,14 @@ def test_augmentation_stays_on_the_device(faces, kind, settings):
     loaded = send_to_device(made.load(3), device)
     with device:
         assert {value.device for value in tree_leaves(made.augment(loaded)) if torch.is_tensor(value)} == {device}
+
+
+def test_the_spike_loss_leaves_even_features_alone_and_shrinks_a_spike():
+    norm, maps = torch.nn.GroupNorm(1, 4), torch.randn(1, 4, 20, 20, generator=torch.Generator().manual_seed(0))
+    assert spike_loss([maps]) == 0
+    maps[0, 0, 0, 0] = 60
+    with norm_inputs(norm) as seen:
+        norm(maps.requires_grad_())
+    norm(maps)
+    spike_loss(seen).backward()
+    assert (len(seen), int(maps.grad.argmax())) == (1, 0)

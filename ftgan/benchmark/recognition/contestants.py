@@ -72,7 +72,7 @@ class MatcherContestant(Contestant):
 
     def embed(self, probe: Probe, cache: EmbeddingCache, in_gallery: bool) -> Arrays:
         def compute() -> Arrays:
-            return pack(self._matcher.template(probe.face)) if probe.face else {}
+            return pack(*self._matcher.templates_of([probe.face])) if probe.face else {}
 
         return cache.get(probe.path, self._matcher.digest + probe.condition, compute)
 

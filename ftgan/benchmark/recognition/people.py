@@ -3,18 +3,18 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from ftgan.benchmark.recognition.methods import Probe
 from ftgan.data.folders import UNPAIRED, read_training_photos
 from ftgan.data.layouts import CFP, FRONT_DEGREES, Photo, read_photos
 from ftgan.data.protocols import YAW_STEP, Trial
-from ftgan.errors import FtganError, UnreadableImageError
+from ftgan.errors import FtganError
 from ftgan.files.embedding_cache import Arrays, EmbeddingCache
-from ftgan.pipeline.locate import Locator
+from ftgan.pipeline.describing import describe_largest
+from ftgan.pipeline.locate import Located, Locator
+from ftgan.pipeline.workers import Workers
 from ftgan.runtime.terminal import progress
 
 _MOST_NAMED = 20
@@ -31,17 +31,15 @@ def read_people(data: Path) -> list[Photo]:
 def with_yaws(photos: Sequence[Photo], locator: Locator, cache: EmbeddingCache) -> dict[Photo, Photo]:
     """Each photo, and the same with its yaw estimated if it had none. Without a face, that stays unknown."""
 
-    def estimate(path: Path) -> Arrays:
-        try:
-            face = Probe(path, locator).face
-        except UnreadableImageError:
-            face = None
-        return {"yaw": np.array([face.yaw])} if face else {}
+    def yaws(faces: Sequence[Located]) -> list[Arrays]:
+        return [{"yaw": np.array([face.yaw])} for face in faces]
 
     known = {photo: photo for photo in photos}
     unknown = [photo for photo in photos if math.isnan(photo.yaw) and photo.dataset != CFP]
-    for photo in progress(unknown, "Estimating yaws", len(unknown)):
-        for yaw in cache.get(photo.path, f"yaw {locator.digest}", partial(estimate, photo.path)).get("yaw", ()):
+    paths, recipe = (photo.path for photo in unknown), f"yaw {locator.digest}"
+    found = describe_largest(locator, paths, yaws, cache, recipe, Workers.on(locator.device))
+    for photo, arrays in progress(zip(unknown, found, strict=True), "Estimating yaws", len(unknown)):
+        for yaw in arrays.get("yaw", ()) if isinstance(arrays, dict) else ():
             known[photo] = replace(photo, yaw=0 if abs(yaw) < FRONT_DEGREES else YAW_STEP * round(yaw / YAW_STEP))
     return known
 

@@ -1,6 +1,5 @@
-"""Timing `ftgan frontalize` from file to file, beside what a user would put together from stock parts."""
+"""Timing each stage of `ftgan frontalize`, beside those of the stock pipeline."""
 
-import logging
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,41 +8,27 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import torch
-from facenet_pytorch import MTCNN, extract_face
 
-from alignment.geometry.canvas import to_picture
 from alignment.geometry.frames import PORTRAIT
 from ftgan.benchmark.report.output import markdown
-from ftgan.data.layouts import read_photos, spread
-from ftgan.errors import FtganError, UnreadableImageError
+from ftgan.benchmark.speed.stock import StockPipeline
 from ftgan.files import spreadsheets
-from ftgan.files.images import load_image
-from ftgan.files.sources import walk
 from ftgan.files.writing import sole_writer
-from ftgan.models.generator import Generator, GeneratorArchitecture
+from ftgan.models.generator import Generator
 from ftgan.models.weights import channels_last
 from ftgan.pipeline.frontalizer import Frontalizer
+from ftgan.pipeline.workers import Workers
 from ftgan.runtime.devices import half_precision, hardware
 from ftgan.runtime.stopwatch import Stopwatch
-from ftgan.runtime.terminal import counted, progress
-from recognition.facenet import MARGIN_PX
-
-log = logging.getLogger(__name__)
+from ftgan.runtime.terminal import counted
 
 COLUMNS = ("variant", "stage", "ms_per_photo", "photos", "faces", "hardware")
 STAGES = ("read", "detect", "align", "keypoints", "quality", "3D fit", "warp", "generate", "write")
-_PAPER = GeneratorArchitecture(channels=64, guided=False)
 _TIMED_BATCHES = 3
 
 
-@dataclass(frozen=True)
-class FrontalizeCommand:
-    """What is timed."""
-
-    run: Callable[[Frontalizer, Sequence[Path], Path], int]
-    """Frontalizes photos into a folder, and gives the number of faces."""
-    worker_count: Callable[[Frontalizer, int], int]
-    """How many threads it takes for so many photos."""
+FrontalizeCommand = Callable[[Frontalizer, Sequence[Path], Path], int]
+"""Frontalizes photos into a folder, and gives the number of faces."""
 
 
 @dataclass(frozen=True)
@@ -78,25 +63,18 @@ class Timings:
         )
 
 
-def time_frontalize(
-    data: Sequence[Path], out: Path, most_photos: int, device: str | None, command: FrontalizeCommand
-) -> Timings:
+def time_frontalize(photos: Sequence[Path], out: Path, device: str | None, command: FrontalizeCommand) -> Timings:
     """Write OUT/frontalize.csv. Models are loaded and warmed up before the clock starts."""
     spreadsheets.check_replaceable(out / "frontalize.csv", COLUMNS)
-    photos = [path for path in spread(_paths(data), most_photos) if _readable(path)]
-    if not photos:
-        raise FtganError(f"No readable photos found in {', '.join(map(str, data))}.")
     frontalizer = Frontalizer(device=device)
-    locator, workers = frontalizer.locator, command.worker_count(frontalizer, len(photos))
-    # The paper's generator takes as long with any weights.
-    generator = Generator(_PAPER).eval().requires_grad_(False).to(locator.device)
-    stock, stopwatch = MTCNN(device=locator.device), Stopwatch()
+    locator, stock = frontalizer.locator, StockPipeline(frontalizer.locator.device)
+    workers = min(Workers.on(locator.device).count, -(-len(photos) // locator.batch_size))
 
     with sole_writer(out):
         timings = Timings(
-            _time(partial(_baseline, stock, generator, stopwatch), photos, 2, stopwatch, 1),
-            _time(partial(command.run, frontalizer), photos, workers * locator.batch_size, locator.stopwatch, workers),
-            _batched_ms(channels_last(generator), locator.batch_size, locator.device),
+            _time(stock.frontalize, photos, 2, stock.stopwatch, 1),
+            _time(partial(command, frontalizer), photos, workers * locator.batch_size, locator.stopwatch, workers),
+            _batched_ms(channels_last(stock.generator), locator.batch_size, locator.device),
             len(photos),
             hardware(locator.device),
         )
@@ -108,22 +86,6 @@ def time_frontalize(
                     cells = variant, stage, round(ms, 3), count, timing.faces, timings.hardware
                     write(dict(zip(COLUMNS, cells, strict=True)))
     return timings
-
-
-def _paths(data: Sequence[Path]) -> list[Path]:
-    lists = [path for path in data if path.is_file() and path.suffix.lower() in (".csv", ".tsv", ".txt")]
-    walked = [entry.path for entry in walk([path for path in data if path not in lists]) if entry.is_photo]
-    return walked + [photo.path for path in lists for photo in read_photos(path)]
-
-
-def _readable(path: Path) -> bool:
-    """This also brings the file into the system's cache, for both sides alike."""
-    try:
-        load_image(path)
-    except UnreadableImageError as error:
-        log.warning(f"Left out: {error}")
-        return False
-    return True
 
 
 def _time(
@@ -138,25 +100,6 @@ def _time(
         total = time.perf_counter() - start
     seconds = {stage: stopwatch.seconds[stage] / workers for stage in STAGES if stage in stopwatch.seconds}
     return Timing(faces, {stage: 1000 * spent / len(photos) for stage, spent in (seconds | {"total": total}).items()})
-
-
-def _baseline(mtcnn: MTCNN, generator: Generator, stopwatch: Stopwatch, photos: Sequence[Path], out: Path) -> int:
-    """Stock MTCNN on each photo, then the paper's generator on its largest face, eagerly and in fp32."""
-    faces = 0
-    for path in progress(photos, "Baseline", len(photos)):
-        with stopwatch("read"):
-            photo = load_image(path)
-        with stopwatch("detect"):
-            corners = mtcnn.detect(photo)[0] if min(photo.size) >= mtcnn.min_face_size else None
-            if corners is None:
-                continue
-            crop = extract_face(photo, corners[0], PORTRAIT.width_px, MARGIN_PX)[None].to(mtcnn.device) / 255
-        with stopwatch("generate"):
-            picture = to_picture(generator(crop, crop, crop, crop)[0])
-        with stopwatch("write"):
-            faces += 1
-            picture.save(out / f"{faces}.png")
-    return faces
 
 
 def _batched_ms(generator: Generator, batch_size: int, device: torch.device) -> float:

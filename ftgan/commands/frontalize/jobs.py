@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from heapq import nlargest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,13 +15,13 @@ from ftgan.commands.frontalize.ledger import Rows
 from ftgan.commands.frontalize.sheet import before_picture
 from ftgan.errors import NoFaceError, UnreadableImageError
 from ftgan.files.digests import content_digest, video_digest
-from ftgan.files.images import load_image
+from ftgan.files.images import load_photo
 from ftgan.files.video import Clip, is_video
 from ftgan.pipeline.combine import View
 from ftgan.pipeline.face import Face
 from ftgan.pipeline.following import STILLS_A_SECOND, Track, follow
 from ftgan.pipeline.frontalizer import NO_FACE, POOR, SOMEONE_ELSE, Frontalizer
-from ftgan.pipeline.locate import Located
+from ftgan.pipeline.locate import Located, Locator
 from ftgan.pipeline.options import Faces
 from ftgan.runtime.terminal import counted
 
@@ -60,7 +61,7 @@ def work(frontalizer: Frontalizer, batch: list[Job], sheet: bool) -> list[Job]:
         try:
             if job.is_photo:
                 with frontalizer.locator.stopwatch("read"):
-                    read.append((job, load_image(job.source.entry.path)))
+                    read.append((job, load_photo(job.source.entry.path)))
                 job.content = content_digest(read[-1][1])
             else:
                 (_combine if job.source.is_person else _follow)(frontalizer, job)
@@ -89,17 +90,19 @@ def _made(number: int, face: Face | Located, **cells: object) -> Made:
 
 def _follow(frontalizer: Frontalizer, job: Job) -> None:
     clip = Clip(job.source.entry.path)
-    tracks = follow(frontalizer.locator, clip.stills(STILLS_A_SECOND))
-    people = [(track.sightings, _picture_of(frontalizer, track)) for track in _chosen(tracks, frontalizer.faces)]
+    tracks = _people_in(clip, frontalizer.locator, frontalizer.faces)
+    people = [(track.sightings, _picture_of(frontalizer, track)) for track in tracks]
     for number, (_, (face, time_s)) in enumerate(sorted(people, key=lambda person: -person[0])):
         job.made.append(_made(number, face, time_s=time_s, message=clip.damage))
     job.content = video_digest(clip.path)
+
+
+def _people_in(clip: Clip, locator: Locator, faces: Faces) -> Iterator[Track]:
+    """Everyone, or the most seen."""
+    tracks = follow(locator, clip.stills(STILLS_A_SECOND))
+    yield from tracks if faces == Faces.all else nlargest(1, tracks, key=lambda track: track.sightings)
     if clip.damage:
         log.warning(f"{clip.path}: {clip.damage}.")
-
-
-def _chosen(tracks: Iterator[Track], faces: Faces) -> Iterator[Track]:
-    return tracks if faces == Faces.all else filter(None, [max(tracks, key=lambda one: one.sightings, default=None)])
 
 
 def _picture_of(frontalizer: Frontalizer, track: Track) -> tuple[Face | Located, float]:
@@ -148,12 +151,9 @@ def _combine(frontalizer: Frontalizer, job: Job) -> None:
 def _views_in(frontalizer: Frontalizer, path: Path) -> tuple[str, Sequence[View]]:
     """What stands for a file's content; and a photo's largest face, or the best of a video's most seen."""
     if is_video(path):
-        clip = Clip(path)
-        tracks = _chosen(follow(frontalizer.locator, clip.stills(STILLS_A_SECOND)), Faces.largest)
-        if clip.damage:
-            log.warning(f"{path}: {clip.damage}.")
+        tracks = _people_in(Clip(path), frontalizer.locator, Faces.largest)
         return video_digest(path), [view for track in tracks for view in track.shortlist.views()]
-    photo = load_image(path)
+    photo = load_photo(path)
     face = frontalizer.locator.largest(photo)
     return content_digest(photo), [View(0, face)] if face else []
 
@@ -165,7 +165,7 @@ def _befores(job: Job, photo: Image.Image | None) -> list[Image.Image]:
         return []
     path, boxes = job.source.files[rows[0].get("best", 0)], [[row[name] for name in BOX_COLUMNS] for row in rows]
     if not is_video(path):
-        photo = photo or load_image(path)
+        photo = photo or load_photo(path)
         return [before_picture(photo, box) for box in boxes]
     befores: dict[int, Image.Image] = {}
     for still in Clip(path).stills(STILLS_A_SECOND):

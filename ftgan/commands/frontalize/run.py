@@ -5,25 +5,27 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from ftgan.commands.cells import BOX_COLUMNS
 from ftgan.commands.frontalize.inputs import VIDEO_EXTRA, Inputs, Source
-from ftgan.commands.frontalize.jobs import Job
+from ftgan.commands.frontalize.jobs import Job, work
 from ftgan.commands.frontalize.ledger import Ledger, Rows
 from ftgan.commands.frontalize.sheet import Sheets
 from ftgan.commands.frontalize.team import Team
-from ftgan.commands.frontalize.workers import work_through, worker_count
 from ftgan.commands.summary import Summary
 from ftgan.errors import FtganError
 from ftgan.files.digests import digest
+from ftgan.files.formats import pixel_count
 from ftgan.files.marks import encode_marked
 from ftgan.files.spreadsheets import writing_table
 from ftgan.files.writing import sole_writer, stamp
 from ftgan.pipeline.frontalizer import Frontalizer
 from ftgan.pipeline.options import Faces, Format, check_format
+from ftgan.pipeline.workers import MOST_PIXELS, Workers
 from ftgan.runtime.terminal import counted, progress
 
 log = logging.getLogger(__name__)
@@ -121,8 +123,15 @@ def _done(
     recipe = f"{version('ftgan')} {frontalizer.digest} {frontalizer.faces} {frontalizer.min_quality} {request.format}"
     stamped = ((source, f"{recipe} {_stamp(source)}") for source in sources)
     jobs = (Job(source, own, ledger.finished(source.entry.path, own)) for source, own in stamped)
-    workers = worker_count(frontalizer, count)
-    for job in progress(work_through(frontalizer, jobs, workers, request.sheet), "Photos", count):
+    workers = Workers.on(frontalizer.locator.device)
+
+    def pixels(job: Job) -> int:
+        if job.kept and not request.sheet:
+            return 0
+        # A video or a person's folder takes long, so it is a batch of its own.
+        return pixel_count(job.source.entry.path) if job.is_photo else MOST_PIXELS // workers.count
+
+    for job in progress(workers.map(partial(work, frontalizer, sheet=request.sheet), jobs, pixels), "Photos", count):
         with frontalizer.locator.stopwatch("write"):
             rows = job.kept or _write(job, ledger, f".{request.format}")
         yield job, rows

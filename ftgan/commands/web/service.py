@@ -16,10 +16,11 @@ from ftgan.files.images import load_image
 from ftgan.files.marks import encode_marked
 from ftgan.matching.matcher import Matcher, Verification
 from ftgan.models.downloads import DOWNLOADS
+from ftgan.models.generator import Generator
+from ftgan.models.weights import load_model
 from ftgan.pipeline.face import Face
 from ftgan.pipeline.frontalizer import NO_FACE, Frontalizer
 from ftgan.pipeline.options import Background, Faces, Format, Framing, Method, check_format
-from ftgan.pipeline.paint import Painter
 
 MOST_PHOTOS, MOST_PHOTO_MB, MOST_PICTURES = 12, 30, 48
 _FRONTALIZERS_KEPT, _PAGE_SIZE_PX = 3, 320
@@ -66,8 +67,8 @@ class Service:
         self._model, self._device, self._busy = model, device, threading.Lock()
         self._frontalizer = lru_cache(_FRONTALIZERS_KEPT)(self._load_frontalizer)
         self._matcher = lru_cache(1)(lambda: Matcher(model=model, device=device))
-        painter = Painter(model, device)
-        self.usual_size_px = _PAGE_SIZE_PX if painter.outlined else painter.frame.width_px
+        generator = load_model(Generator, model).network
+        self.usual_size_px = _PAGE_SIZE_PX if generator.architecture.outlined else generator.frame.width_px
 
     def frontalize(self, uploads: Sequence[Upload], options: Options) -> tuple[list[Result], list[str]]:
         """The pictures, and a message for each photo that gave none."""

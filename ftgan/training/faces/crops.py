@@ -3,7 +3,8 @@
 import io
 import logging
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,13 +15,15 @@ from torch import Tensor
 
 from alignment.geometry import layouts
 from alignment.geometry.boxes import true_box
-from alignment.geometry.canvas import cut_canvas, photo_extent, window_around, within
+from alignment.geometry.canvas import cut_canvas, photo_extents, window_around, within
 from alignment.geometry.frames import CANVAS
 from alignment.geometry.maps import pixel_grid
 from ftgan.data.layouts import Photo
-from ftgan.errors import NoFaceError, UnreadableImageError
-from ftgan.files.images import load_image
+from ftgan.errors import FtganError, NoFaceError, UnreadableImageError
+from ftgan.files.formats import pixel_count
+from ftgan.files.images import load_photo
 from ftgan.files.writing import stamp
+from ftgan.pipeline.workers import Workers
 from ftgan.runtime.terminal import progress
 from ftgan.training.faces.labellers import Cut, FacePoints, Labeller
 
@@ -76,18 +79,16 @@ class CropStore:
 
     def prepare(self, photos: Sequence[Photo], labeller: Labeller) -> None:
         """Store each photo's face unless it is stored already. Names the unusable photos."""
-        for photo in progress(photos, "Preparing faces", len(photos)):
-            if self.holds(photo, labeller):
+        missing = [photo for photo in photos if not self.holds(photo, labeller)]
+        rows = Workers.on(labeller.device).map(partial(_rows, labeller), missing, lambda photo: pixel_count(photo.path))
+        for row in progress(rows, "Preparing faces", len(missing)):
+            if isinstance(row, FtganError):
+                log.warning(f"Left out: {row}")
                 continue
-            try:
-                key, image = _key(photo, labeller), load_image(photo.path)
-                *cells, extent = _cut(photo, image, labeller)
-            except (UnreadableImageError, NoFaceError) as error:
-                log.warning(f"Left out: {error}")
-                continue
+            *cells, extent = row
             with self._db:
-                self._db.execute("REPLACE INTO crops VALUES (?, ?, ?, ?, ?)", (*key, *cells))
-                self._db.execute("REPLACE INTO extents VALUES (?, ?)", (key[0], extent))
+                self._db.execute("REPLACE INTO crops VALUES (?, ?, ?, ?, ?)", cells)
+                self._db.execute("REPLACE INTO extents VALUES (?, ?)", (cells[0], extent))
 
     def holds(self, photo: Photo, labeller: Labeller | None) -> bool:
         """Whether the photo is stored as it is now: with this labeller's points, or else with anyone's."""
@@ -134,9 +135,23 @@ def _points(cell: bytes) -> Tensor:
     return torch.frombuffer(bytearray(cell), dtype=torch.float32).view(-1, 2)
 
 
-def _cut(photo: Photo, image: Image.Image, labeller: Labeller) -> tuple[bytes, bytes, bytes, bytes]:
+def _rows(labeller: Labeller, photos: Sequence[Photo]) -> Iterator[tuple[bytes | str, ...] | FtganError]:
+    """For each of a batch of photos, its key and what is stored under that, or else why nothing is."""
+    keys, images = {photo: _key(photo, labeller) for photo in photos}, {}
+    for photo in photos:
+        try:
+            images[photo] = load_photo(photo.path)
+        except UnreadableImageError as error:
+            yield error
+    for (photo, image), found in zip(images.items(), labeller.label([*images], [*images.values()]), strict=True):
+        try:
+            yield found if isinstance(found, NoFaceError) else (*keys[photo], *_cut(photo, image, found, labeller))
+        except (UnreadableImageError, NoFaceError) as error:
+            yield error
+
+
+def _cut(photo: Photo, image: Image.Image, found: FacePoints, labeller: Labeller) -> tuple[bytes, bytes, bytes, bytes]:
     """The points, the canvas, its backdrop and the photo's extent, as they are stored."""
-    found = labeller(photo, image)
     window = window_around(true_box(found.placement[None]))
     canvas = cut_canvas(image, window[0])
     points = found.placement if len(found.labels) == layouts.COUNT else torch.cat(found)
@@ -145,5 +160,5 @@ def _cut(photo: Photo, image: Image.Image, labeller: Labeller) -> tuple[bytes, b
     canvas_file, backdrop_file = io.BytesIO(), io.BytesIO()
     canvas.save(canvas_file, "JPEG", quality=95, subsampling=0)
     labeller.backdrop(cut).save(backdrop_file, "JPEG", quality=80)
-    extent = photo_extent(image, window[0])
+    extent = photo_extents([image], window)[0]
     return points.numpy().tobytes(), canvas_file.getvalue(), backdrop_file.getvalue(), extent.numpy().tobytes()

@@ -4,7 +4,6 @@ import hashlib
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,17 +12,16 @@ from PIL import Image, ImageOps
 from torch import Tensor
 
 from alignment.geometry.boxes import true_box
-from alignment.geometry.canvas import cut_canvas, photo_extent, to_tensor, within
+from alignment.geometry.canvas import cut_canvas, photo_extents, to_tensor, within
 from alignment.geometry.layouts import COUNT, JAW
 from alignment.geometry.maps import pixel_grid, sample
-from alignment.keypoints.masks import MaskNetwork
 from ftgan.data.landmarks import Labels
 from ftgan.data.layouts import Photo
 from ftgan.data.portraits import Portraits
 from ftgan.errors import NoFaceError, UnreadableImageError
 from ftgan.files.images import load_image
 from ftgan.files.writing import stamp
-from ftgan.models.weights import load_model
+from ftgan.pipeline.cutout import load_masks
 from ftgan.pipeline.locate import Locator
 from ftgan.training.faces.backdrop import find_backdrop
 
@@ -41,6 +39,9 @@ class FacePoints(NamedTuple):
     """(k, 2). The same, unless a label file gives another layout."""
 
 
+Labelled = FacePoints | NoFaceError
+
+
 class Cut(NamedTuple):
     photo: Photo
     image: Image.Image
@@ -54,14 +55,15 @@ class Cut(NamedTuple):
 class Labeller(ABC):
     stamp: str
     """Changes when the labels may have."""
+    device: torch.device
 
     def covered(self, photos: Sequence[Photo]) -> list[Photo]:
         """The photos worth trying."""
         return list(photos)
 
     @abstractmethod
-    def __call__(self, photo: Photo, image: Image.Image) -> FacePoints:
-        """In the photo's pixels. Raises NoFaceError."""
+    def label(self, photos: Sequence[Photo], images: Sequence[Image.Image]) -> list[Labelled]:
+        """For a batch, in the photos' pixels."""
 
     def backdrop(self, cut: Cut) -> Image.Image:
         """A grey picture of the canvas: white on a studio's plain backdrop, and on the padding."""
@@ -72,7 +74,7 @@ class FileLabels(Labeller):
     """With labels other than iBUG's 68, the pipeline's own keypoints place the crop."""
 
     def __init__(self, labels: Labels, device: torch.device) -> None:
-        self.keypoints, self._name = labels.points, labels.name
+        self.keypoints, self._name, self.device = labels.points, labels.name, device
         self._locator = None if labels.count == COUNT else Locator(device)
         stamps = " ".join(map(stamp, labels.files))
         # There may be a file for each photo.
@@ -84,24 +86,28 @@ class FileLabels(Labeller):
             log.warning(f"Left out: {len(photos) - len(labelled)} photos that {self._name} doesn't list.")
         return labelled
 
-    def __call__(self, photo: Photo, image: Image.Image) -> FacePoints:
+    def label(self, photos: Sequence[Photo], images: Sequence[Image.Image]) -> list[Labelled]:
+        return list(map(self._label, photos, images))
+
+    def _label(self, photo: Photo, image: Image.Image) -> Labelled:
         points = self.keypoints[photo.path]
         if self._locator:
             if face := self._locator.labelled(image, points):
                 return FacePoints(face.keypoints, points)
-            raise NoFaceError(f"{photo.path}: no face found at its points in {self._name}, read as pixels")
+            return NoFaceError(f"{photo.path}: no face found at its points in {self._name}, read as pixels")
         return _on_a_face(photo, image, points, self._name)
 
 
 class PredictedLabels(Labeller):
     def __init__(self, device: torch.device) -> None:
         self._locator = Locator(device)
-        self.stamp = self._locator.digest
+        self.stamp, self.device = self._locator.digest, device
 
-    def __call__(self, photo: Photo, image: Image.Image) -> FacePoints:
-        if face := self._locator.largest(image):
-            return FacePoints(face.keypoints, face.keypoints)
-        raise NoFaceError(f"{photo.path}: no face found")
+    def label(self, photos: Sequence[Photo], images: Sequence[Image.Image]) -> list[Labelled]:
+        return [
+            FacePoints(face.keypoints, face.keypoints) if face else NoFaceError(f"{photo.path}: no face found")
+            for photo, face in zip(photos, self._locator.largest_of_each(images), strict=True)
+        ]
 
 
 class MaskedLabels(PredictedLabels):
@@ -109,8 +115,7 @@ class MaskedLabels(PredictedLabels):
 
     def __init__(self, device: torch.device) -> None:
         super().__init__(device)
-        self._masks = load_model(MaskNetwork)
-        self._masks.network.to(device)
+        self._masks = load_masks(device)
         self.stamp += self._masks.digest
 
     def backdrop(self, cut: Cut) -> Image.Image:
@@ -122,25 +127,28 @@ class PortraitLabels(Labeller):
     """The folder's own keypoints and masks, and the bundled models' where it has none."""
 
     def __init__(self, portraits: Portraits, device: torch.device) -> None:
-        self._portraits, self._device = portraits, device
+        self._portraits, self.device = portraits, device
         digest = hashlib.sha256(" ".join(map(stamp, portraits.masks.values())).encode())
         for points in portraits.keypoints.values():
             digest.update(points.numpy().tobytes())
         labelled = portraits.masks.keys() & portraits.keypoints.keys()
         complete = all(photo.path in labelled for photo in portraits.photos)
-        self.stamp = digest.hexdigest() + ("" if complete else self._predicted.stamp)
+        self._predicted = None if complete else MaskedLabels(device)
+        self.stamp = digest.hexdigest() + (self._predicted.stamp if self._predicted else "")
 
-    @cached_property
-    def _predicted(self) -> MaskedLabels:
-        return MaskedLabels(self._device)
-
-    def __call__(self, photo: Photo, image: Image.Image) -> FacePoints:
-        points = self._portraits.keypoints.get(photo.path)
-        return self._predicted(photo, image) if points is None else _on_a_face(photo, image, points, "the table")
+    def label(self, photos: Sequence[Photo], images: Sequence[Image.Image]) -> list[Labelled]:
+        listed, pairs = self._portraits.keypoints, list(zip(photos, images, strict=True))
+        unlisted = [pair for pair in pairs if pair[0].path not in listed]
+        predicted = iter(self._predicted.label(*zip(*unlisted, strict=True)) if self._predicted and unlisted else ())
+        return [
+            _on_a_face(photo, image, listed[photo.path], "the table") if photo.path in listed else next(predicted)
+            for photo, image in pairs
+        ]
 
     def backdrop(self, cut: Cut) -> Image.Image:
         file = self._portraits.masks.get(cut.photo.path)
         if file is None:
+            assert self._predicted
             return self._predicted.backdrop(cut)
         mask = load_image(file)
         if mask.size != cut.image.size:
@@ -152,13 +160,13 @@ class PortraitLabels(Labeller):
         return _backdrop_picture(person[None], cut)
 
 
-def _on_a_face(photo: Photo, image: Image.Image, points: Tensor, source: str) -> FacePoints:
+def _on_a_face(photo: Photo, image: Image.Image, points: Tensor, source: str) -> Labelled:
     x, y, width, _ = true_box(points[None])[0]
     if not (4 < width < 4 * max(image.size) and 0 <= x < image.width and 0 <= y < image.height):
-        raise NoFaceError(f"{photo.path}: its points in {source} are not a face's, in this photo's pixels")
+        return NoFaceError(f"{photo.path}: its points in {source} are not a face's, in this photo's pixels")
     return FacePoints(points, points)
 
 
 def _backdrop_picture(person: Tensor, cut: Cut) -> Image.Image:
-    on_photo = within(photo_extent(cut.image, cut.window)[None], pixel_grid(*cut.canvas.size)[None])
+    on_photo = within(photo_extents([cut.image], cut.window[None]), pixel_grid(*cut.canvas.size)[None])
     return Image.fromarray((255 * (1 - person * on_photo)).round().byte()[0, 0].numpy())

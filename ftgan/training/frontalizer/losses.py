@@ -1,5 +1,7 @@
 """FT-GAN's objective (its equation 3), and the paired losses that the bundled generator adds."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,6 +20,8 @@ from ftgan.training.frontalizer.discriminators import DiscriminatorObjective, Fe
 from ftgan.training.frontalizer.pairs import Outlines, Pairs, View
 
 _WINDOW_PX = 128
+# A normal distribution's is 3.
+_MOST_KURTOSIS = 8
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,8 @@ class LossWeights:
     """Against a discriminator on the ResNet's features, from the first step."""
     outline: Amount = 1.0
     """For an outlined generator: the cross-entropy of the front's outline, and of the side view's surroundings."""
+    spike: Amount = 0.0
+    """Against features that are far larger than the rest, which int8 can't hold."""
 
     def apply(self, losses: dict[str, Tensor]) -> dict[str, Tensor]:
         return {name: getattr(self, name) * loss for name, loss in losses.items() if getattr(self, name)}
@@ -95,6 +101,23 @@ def outline_loss(layers: Layers, true: Outlines) -> Tensor:
     return cross_entropy(layers.outline, true.person, true.known) + cross_entropy(layers.behind, true.behind)
 
 
+@contextmanager
+def norm_inputs(network: nn.Module) -> Iterator[list[Tensor]]:
+    """What its group norms are given meanwhile."""
+    seen: list[Tensor] = []
+    with ExitStack() as hooks:
+        for norm in (layer for layer in network.modules() if isinstance(layer, nn.GroupNorm)):
+            hooks.enter_context(norm.register_forward_pre_hook(lambda _, arguments: seen.append(arguments[0])))
+        yield seen
+
+
+def spike_loss(features: Sequence[Tensor]) -> Tensor:
+    """Left to itself, a generator grows a spike in a corner, which sets its norms' scale in place of the picture."""
+    squares = (maps.float().square() for maps in features)
+    kurtoses = torch.stack([own.square().mean() / own.mean().square() for own in squares])
+    return (kurtoses / _MOST_KURTOSIS).log().relu().mean()
+
+
 class Judged(NamedTuple):
     made: Tensor
     losses: dict[str, Tensor]
@@ -149,7 +172,10 @@ class GeneratorObjective(Objective):
 
     def forward(self, pairs: Pairs, step: int) -> Scored:
         judges, posed, frontal = self.judges, pairs.posed.pictures, pairs.frontal.pictures
-        made_frontal, losses, features = paired_losses(self.to_frontal, judges.trunk, pairs)
+        with norm_inputs(self.to_frontal if self.weights.spike else nn.Identity()) as normalised:
+            made_frontal, losses, features = paired_losses(self.to_frontal, judges.trunk, pairs)
+        if normalised:
+            losses["spike"] = spike_loss(normalised)
         # The stem's features are too near the pixels to need a head.
         layers = features[1:]
         if judges.realism:

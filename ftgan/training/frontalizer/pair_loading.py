@@ -145,9 +145,8 @@ class PairLoader:
         parts = [self._views(indices, (torch.rand(len(indices)) < 0.5) & (not self._guided))] if indices else []
         parts += [self._portraits(portraits)] if self._portraits and portraits else []
         crops = CropPairs(*map(Crops.joined, zip(*parts, strict=True)))
-        heads = [Head.fit(self._face3d, points) for points in crops.posed.placement]
-        boxes, yaws = torch.cat([head.pose.box for head in heads]), torch.tensor([head.pose.yaw for head in heads])
-        fronts = torch.stack([head.front for head in heads])
+        heads = Head.fit(self._face3d, crops.posed.placement)
+        boxes, yaws, fronts = heads.pose.box, heads.pose.yaws, heads.front
         widening = _widening(fronts, crops.frontal.placement, yaws, pairing.own_width)
         if pairing.register:
             fronts = fronts + shape_noise(fronts) * pairing.shape_noise_px / frame.unit_px
@@ -155,8 +154,7 @@ class PairLoader:
         if morphed := int((torch.rand(len(indices)) < pairing.morph_share).sum()):
             chosen, flipped = zip(*map(self._donor, indices[:morphed], yaws[:morphed].tolist()), strict=True)
             donors = self._views(chosen, torch.tensor(flipped))
-        aimed = [replace(head, front=front) for head, front in zip(heads, fronts, strict=True)]
-        mesh = _mesh_maps(aimed, frame, reverse) if self._guided else None
+        mesh = _mesh_maps(replace(heads, front=fronts), frame, reverse) if self._guided else None
         other_light = torch.tensor([*self._other_light[list(indices)].tolist(), *[False] * len(portraits)])
         return LoadedPairs(frame, crops, donors, boxes, yaws, fronts, fronts + widening, other_light, mesh)
 
@@ -180,7 +178,6 @@ def _widening(fronts: Tensor, real_keypoints: Tensor, yaws: Tensor, at_profile: 
     return ((real + layouts.mirror(real, 1)) / 2 - fronts) * torch.tensor([1, 0]) * shares.view(-1, 1, 1)
 
 
-def _mesh_maps(heads: Sequence[Head], frame: Frame, reverse: bool) -> MeshMaps:
-    meshes = [(head.mesh(), head.pose.box) for head in heads]
-    from_front = torch.stack([mesh.from_front(frame, box) for mesh, box in meshes]) if reverse else None
-    return MeshMaps(torch.stack([mesh.to_front(frame) for mesh, _ in meshes]), from_front)
+def _mesh_maps(heads: Head, frame: Frame, reverse: bool) -> MeshMaps:
+    each = (head.mesh().from_front(frame, head.pose.box) for head in heads.unbind())
+    return MeshMaps(heads.mesh().to_front(frame), torch.stack(list(each)) if reverse else None)

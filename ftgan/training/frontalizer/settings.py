@@ -35,7 +35,7 @@ class FrontalizerSettings(Settings):
         losses = self.losses
         if losses.realism and not self.feature_layers:
             raise FtganError("The realism loss needs feature_layers of at least 1.")
-        if not any(astuple(replace(losses, outline=0.0))):
+        if not any(astuple(replace(losses, outline=0.0, spike=0.0))):
             raise FtganError("Every loss has a weight of 0.")
         if self.warm_share and not (losses.pixel or losses.feature or losses.texture):
             raise FtganError("A warm start needs a paired loss. Set warm_share to 0, or raise losses.pixel.")
@@ -46,7 +46,7 @@ class FrontalizerSettings(Settings):
             self,
             network=replace(self.network, outlined=False),
             warm_share=0.0,
-            losses=replace(self.losses, pixel=0.0, feature=0.0, texture=0.0, realism=0.0, outline=0.0),
+            losses=replace(self.losses, pixel=0.0, feature=0.0, texture=0.0, realism=0.0, outline=0.0, spike=0.0),
             pairing=replace(self.pairing, paired=False, morph_share=0.0, blotch_share=0.0),
         )
 
@@ -81,7 +81,7 @@ PRESETS = {
         validate_every=500,
         validation_photos=96,
         network=GeneratorArchitecture(outlined=True),
-        losses=LossWeights(pixel=4.0, realism=0.05),
+        losses=LossWeights(pixel=4.0, realism=0.05, spike=0.1),
         portrait_share=0.55,
         feature_layers=3,
         pairing=Pairing(own_width=0.3, tight_share=0.35, occluded_share=0.06, whole_head_share=0.1),

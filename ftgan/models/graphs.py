@@ -1,0 +1,133 @@
+"""Running parts of a network through ONNX Runtime, mostly in int8, which on a CPU is several times as fast as torch.
+
+A part's graph is derived from its torch definition when it is first needed, and is then kept in the user's cache.
+"""
+
+import logging
+import os
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from platformdirs import user_cache_path
+from torch import Tensor, nn
+
+from ftgan.files.digests import digest
+from ftgan.files.writing import write_whole
+from ftgan.runtime.devices import float32_only
+
+log = logging.getLogger(__name__)
+
+# Unless this is set before it is imported, ONNX Runtime reports its use to its makers.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+# Torch's exporter keeps its state in globals.
+_DERIVING = threading.Lock()
+_ERRORS_ONLY = 3
+
+
+@dataclass(frozen=True)
+class Part:
+    """A method of a frozen network. Each of its arguments has a row for every face, or one for all."""
+
+    network: nn.Module
+    method: str
+    weights_digest: str
+    int8_operators: tuple[str, ...] = ("Conv", "Relu")
+    """By ONNX's names. The others stay in float32."""
+    float_layers: tuple[str, ...] = ()
+    """So do these."""
+    evened: bool = False
+    """Give each channel its own range. It costs time, and is for convolutions that no batch norm follows."""
+    tolerance: float = 0.1
+    """If int8 changes its output by more than this share of the output's spread, it all stays in float32."""
+    any_size: bool = False
+    """Whether its pictures' sizes vary."""
+
+    @property
+    def cache_file(self) -> Path:
+        recipe = self.weights_digest, self.int8_operators, self.float_layers, self.evened, self.tolerance, self.any_size
+        name = digest(f"{version('ftgan')} {self.method} {recipe}".encode())
+        return user_cache_path("ftgan") / "graphs" / f"{name}.onnx"
+
+
+def resnet_part(network: nn.Module, method: str, weights_digest: str) -> Part:
+    """For a network that keeps ImageNet's first layers as they are. Those lose too much in int8."""
+    return Part(
+        network, method, weights_digest, float_layers=("encoder/conv1", "encoder/Relu", "encoder/layer1", "head")
+    )
+
+
+class Graph:
+    """Stands in for a part. It takes the faces one by one, which keeps their maps in the CPU's cache."""
+
+    def __init__(self, model: bytes) -> None:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        # It runs in its caller's thread. Threads of its own would compete with torch's, and gain nothing.
+        options.intra_op_num_threads, options.log_severity_level = 1, _ERRORS_ONLY
+        self._model, self._session = model, onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        self._names = [one.name for one in self._session.get_inputs()]
+
+    def __reduce__(self) -> tuple[type, tuple[bytes]]:
+        return Graph, (self._model,)
+
+    def __call__(self, *arguments: Tensor) -> Tensor:
+        outputs = [self._session.run(None, feed)[0] for feed in feeds(self._names, arguments)]
+        return torch.from_numpy(np.concatenate(outputs))
+
+
+def feeds(names: Sequence[str], arguments: Sequence[Tensor]) -> list[dict[str, np.ndarray]]:
+    """A graph's inputs for each face."""
+    arrays = dict(zip(names, (argument.detach().contiguous().numpy() for argument in arguments), strict=True))
+    faces = range(max(map(len, arguments)))
+    return [{name: rows[face % len(rows)][None] for name, rows in arrays.items()} for face in faces]
+
+
+def run_as_graphs(parts: Sequence[Part], rehearse: Callable[[], object]) -> None:
+    """Replace each part by its graph. `rehearse` runs them all on typical faces, which shows their values' ranges."""
+    if float32_only():
+        return
+    graphs = [_cached(part) for part in parts]
+    if not all(graphs):
+        from ftgan.models.deriving import derive
+
+        log.info("Preparing the models for this computer, once.")
+        for number, (part, calls) in enumerate(zip(parts, _record_calls(parts, rehearse), strict=True)):
+            if calls and not graphs[number]:
+                with _DERIVING:
+                    model = derive(part, calls)
+                graphs[number] = Graph(model)
+                # With a cache that can't be written, each start is as slow as the first.
+                with suppress(OSError):
+                    write_whole(part.cache_file, model)
+    for part, graph in zip(parts, graphs, strict=True):
+        if graph:
+            setattr(part.network, part.method, graph)
+
+
+def _cached(part: Part) -> Graph | None:
+    try:
+        return Graph(part.cache_file.read_bytes())
+    except Exception:  # ONNX Runtime's errors for a damaged file have no common class.
+        return None
+
+
+def _record_calls(parts: Sequence[Part], rehearse: Callable[[], object]) -> list[list[tuple[Tensor, ...]]]:
+    def recording(method: Callable[..., Tensor], calls: list[tuple[Tensor, ...]]) -> Callable[..., Any]:
+        return lambda *arguments: calls.append(arguments) or method(*arguments)  # type: ignore[func-returns-value]
+
+    calls: list[list[tuple[Tensor, ...]]] = [[] for _ in parts]
+    for part, own in zip(parts, calls, strict=True):
+        setattr(part.network, part.method, recording(getattr(part.network, part.method), own))
+    rehearse()
+    for part in parts:
+        delattr(part.network, part.method)
+    return calls
