@@ -1,5 +1,6 @@
 """Turn a face seen from the side into the same person seen from the front."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
     from ftgan.pipeline.paint import Painted, Painter
     from ftgan.pipeline.warp import Warped, warp
     from recognition.interface import Recognizer
+
+# Unless this is set before it is imported, ONNX Runtime reports its use to its makers.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = [
     "Candidate",

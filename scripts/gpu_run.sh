@@ -46,7 +46,8 @@ mkdir -p "$out"
 
 for stage; do
   case $stage in
-    tests) python -m pytest -k cuda tests/pipeline/test_frontalizer.py tests/training/test_training.py ;;
+    # In float32, the CPU that they compare with needs no ONNX Runtime, which is too large to bring.
+    tests) FTGAN_FLOAT32=1 python -m pytest -k cuda tests/pipeline/test_frontalizer.py tests/training/test_training.py ;;
     speed) python -m ftgan benchmark speed "$sets/data" -o "$out/speed" --photos "${PHOTOS:-2000}" --only frontalize ;;
     paper) scripts/paper_experiment.sh "$sets/data/hpid" scripts/paper-gpu.toml "$out/paper" ;;
     train)

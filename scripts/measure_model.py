@@ -19,7 +19,7 @@ from ftgan.data.layouts import Photo
 from ftgan.data.portraits import read_portraits
 from ftgan.data.protocols import enrol
 from ftgan.data.splits import PEOPLE_FILE, read_splits
-from ftgan.files.images import load_image
+from ftgan.files.images import ImageSource, load_image
 from ftgan.files.tables import read_table
 from ftgan.matching.recognizers import load_recognizer
 from recognition.interface import Recognizer, stock_embedding
@@ -57,6 +57,19 @@ def small_turns(
     return np.array(distances).T
 
 
+def jaw_ratios(frontalizer: Frontalizer, photos: Sequence[Photo]) -> np.ndarray:
+    """For HPID's level photos at 15° and 30°: the jaw's width in the output, over that in the sitting's real front."""
+
+    def width(picture: ImageSource) -> float:
+        faces = frontalizer.locator(picture)
+        return float(faces[0].head.keypoints[[4, 12]].diff(dim=0).norm() / faces[0].pose.scale) if faces else np.nan
+
+    level = [photo for photo in photos if photo.dataset == "hpid" and photo.tilt == 0]
+    fronts = {(photo.person, photo.sitting): width(photo.path) for photo in level if photo.yaw == 0}
+    made = ((photo, frontalizer(photo.path)) for photo in level if 0 < abs(photo.yaw) <= 30)
+    return np.array([width(faces[0].image) / fronts[photo.person, photo.sitting] for photo, faces in made if faces])
+
+
 def turned_portraits(frontalizer: Frontalizer, dlib: Recognizer, folder: Path) -> np.ndarray:
     """For the val portraits from 20° to 35°: the distances to their outputs."""
     portraits, distances = read_portraits(folder), []
@@ -78,6 +91,8 @@ def main(data: Path, portraits: Path, split: str = "test") -> None:
             f"HPID 15° and 30°, {name}: {(made < 0.45).mean():.0%} of {len(made)} within 0.45 of the input; "
             f"{np.isinf(made).sum()} missed; real fronts {(real < 0.45).mean():.0%}"
         )
+    jaws = 100 * np.nanquantile(jaw_ratios(frontalizer, splits[split]), [0.5, 0.05, 0.95])
+    print("Their jaws, as a share of the real front's: median {:.0f}%; 90% from {:.0f}% to {:.0f}%".format(*jaws))
 
     london = [photo for photos in splits.values() for photo in photos if photo.dataset == "london"]
     fronts = enrol(london)

@@ -64,7 +64,8 @@ class Frame:
 
     def grid(self, boxes: Tensor) -> Tensor:
         """Where each of this frame's pixels lies, (n, h, w, 2), in the picture that the boxes (n, 4) lie in."""
-        xs, ys = (torch.arange(n, device=boxes.device) - (n - 1) / 2 for n in (self.width_px, self.height_px))
+        sides = zip((self.width_px, self.height_px), self._centre(boxes), strict=True)
+        xs, ys = (torch.arange(side, device=boxes.device) - centre for side, centre in sides)
         axes = rotate(constant([[1, 0], [0, 1]], boxes.device) * self._step(boxes), boxes[:, 3:])
         across, down = axes[..., None, None].unbind(1)
         return (boxes[:, :2, None, None] + across * xs + down * ys[:, None]).permute(0, 2, 3, 1)

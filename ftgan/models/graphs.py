@@ -4,7 +4,6 @@ A part's graph is derived from its torch definition when it is first needed, and
 """
 
 import logging
-import os
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -23,9 +22,6 @@ from ftgan.files.writing import write_whole
 from ftgan.runtime.devices import float32_only
 
 log = logging.getLogger(__name__)
-
-# Unless this is set before it is imported, ONNX Runtime reports its use to its makers.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # Torch's exporter keeps its state in globals.
 _DERIVING = threading.Lock()
@@ -70,6 +66,8 @@ class Graph:
     def __init__(self, model: bytes) -> None:
         import onnxruntime
 
+        # For a program that imported it before ftgan could switch its reports off.
+        onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         # It runs in its caller's thread. Threads of its own would compete with torch's, and gain nothing.
         options.intra_op_num_threads, options.log_severity_level = 1, _ERRORS_ONLY

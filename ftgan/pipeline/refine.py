@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from alignment.geometry.frames import PORTRAIT, Frame
+from alignment.geometry.frames import CANVAS, PORTRAIT, Frame
 from alignment.geometry.maps import constant, per_picture, pixel_grid, ramp, sample
 from alignment.geometry.oval import FACE_OVAL
 from ftgan.models.recognizers import load_facenet
@@ -17,6 +17,9 @@ from recognition.facenet import CROP_SCALE, SIZE_PX
 
 # Where MTCNN puts the face of a PORTRAIT: x, y, width and height.
 _PORTRAIT_FACE = (33.0, 14.0, 94.0, 125.0)
+
+# FaceNet also sees the levelled photo, in crops of these sizes against the detector's.
+_LEVELLED_SCALES = (1.0, 1.12)
 
 
 class Grid(NamedTuple):
@@ -31,11 +34,14 @@ _FLOWS = Grid(8, 0.035), Grid(16, 0.015)
 _GAINS = Grid(10, 0.04), Grid(20, 0.04), Grid(40, 0.05)
 # The flows and the gains are added up at this resolution.
 _FIELD = PORTRAIT.resized(80)
-_STEP, _MOMENTUM = 0.4, 0.6
+_STEP, _MOMENTUM = 0.25, 0.6
 # Skin is redder where it is darker, so red takes less of a gain.
 _GAIN_RGB = (0.8, 1.05, 1.15)
 # Each step moves FaceNet's crop by these pixels and scales it by this factor, so that no change suits one crop alone.
-_JITTERS = ((0, 0, 1.0), (3, -2, 1.05), (-3, 2, 0.96), (-2, -3, 1.08), (2, 3, 1.0), (0, -1, 1.03))
+_JITTERS = (
+    (0, 0, 1.0), (3, -2, 1.05), (-3, 2, 0.96), (-2, -3, 1.08), (2, 3, 1.0), (0, -1, 1.03),
+    (0, 0, 1.06), (-3, -2, 1.01), (3, 2, 1.1), (2, -3, 0.98), (-2, 3, 1.06), (0, -1, 1.03),
+)  # fmt: skip
 # Nearer the front, the picture is more and more the photo itself.
 _STRENGTH_DEGREES = (10, 60)
 
@@ -46,10 +52,19 @@ class Refiner:
 
     @torch.no_grad()
     def identities(self, faces: Sequence[Located]) -> Tensor:
-        """(n, 512), of unit length: who FaceNet sees in each photo and its mirror image."""
-        rectangles = torch.stack([face.canvas_rectangle for face in faces]).to(self._device)
-        crops = _facenet_crops(torch.cat([face.canvas for face in faces]), rectangles)
-        return F.normalize(self._embed(crops) + self._embed(crops.flip(3)))
+        """(n, 512), of unit length: who FaceNet sees in each photo, as it is and levelled, and in a mirror."""
+        canvases = torch.cat([face.canvas for face in faces])
+        corners, sizes = torch.stack([face.canvas_rectangle for face in faces]).to(self._device).split(2, dim=1)
+        boxes = CANVAS.centre_box().to(self._device).repeat(len(faces), 1)
+        boxes[:, :2], boxes[:, 3] = (
+            corners + sizes / 2 - 0.5,
+            torch.cat([face.pose.box[:, 3] for face in faces]).to(self._device),
+        )
+        levelled = CANVAS.crop(canvases, boxes, "bicubic")
+        views = [_facenet_crops(canvases, torch.cat([corners, sizes], 1))]
+        for scaled in (sizes * scale for scale in _LEVELLED_SCALES):
+            views.append(_facenet_crops(levelled, torch.cat([(CANVAS.width_px - scaled) / 2, scaled], 1)))
+        return F.normalize(torch.stack([self._embed(crops) + self._embed(crops.flip(3)) for crops in views]).sum(0))
 
     def __call__(self, pictures: Tensor, frame: Frame, identities: Tensor, yaws: Tensor) -> Tensor:
         """RGB or RGBA pictures in any frame. All that changes is a smooth, symmetric flow and shading of the face."""

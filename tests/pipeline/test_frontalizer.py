@@ -116,6 +116,7 @@ def test_wrong_options_are_explained(options):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-def test_cuda_agrees_with_the_cpu(frontalizer):
+def test_cuda_agrees_with_the_cpu(frontalizer, monkeypatch):
+    monkeypatch.delenv("FTGAN_FLOAT32", raising=False)
     pictures = [one(DEMO / "a_left_profile.jpg")[0].image for one in (frontalizer, Frontalizer(device="cuda"))]
     assert np.abs(np.array(pictures[0], float) - np.array(pictures[1])).mean() < 3
