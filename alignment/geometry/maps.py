@@ -6,6 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+# A grey photo's channels differ by less than this on average, even as a colour JPEG.
+_NO_COLOUR = 1 / 255
+
 
 def constant(values: Any, device: torch.device | None = None) -> Tensor:
     """A few numbers as floats on a device, or else on torch's default one. `torch.tensor` would wait for a GPU."""
@@ -36,3 +39,10 @@ def ramp(values: Tensor, zero: float, one: float) -> Tensor:
 def per_picture(values: Tensor) -> Tensor:
     """Values (n,) shaped to combine with pictures (n, c, h, w)."""
     return values.view(-1, 1, 1, 1)
+
+
+def grey_like(originals: Tensor, pictures: Tensor) -> Tensor:
+    """RGB pictures, in grey where their originals (n, 3, h, w) have no colour."""
+    red, green, blue = originals.split(1, dim=1)
+    colour = ((red - green).abs() + (blue - green).abs()).mean((2, 3), keepdim=True)
+    return torch.where(colour < _NO_COLOUR, pictures.mean(1, keepdim=True), pictures)

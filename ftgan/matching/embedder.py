@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,8 +24,9 @@ from ftgan.models.rehearsal import rehearsal_photos
 from ftgan.pipeline.frontalizer import Frontalizer
 from ftgan.pipeline.locate import Located
 from ftgan.pipeline.quality import Fault
+from ftgan.pipeline.warp import levelled
 from ftgan.pipeline.workers import Workers
-from ftgan.runtime.devices import choose_device
+from ftgan.runtime.devices import choose_device, float32_only
 from recognition.facenet import FaceNet
 from recognition.fingerprint import fingerprint
 from recognition.interface import Recognizer, Rectangle, Stock, Trained
@@ -35,6 +37,8 @@ WHOLE_PHOTO_PIXELS = 2_100_000
 _PORTRAIT_FACE = (30.0, 34.0, 100.0, 106.0)
 # Its own detection must overlap ftgan's by this much to be of the same face.
 _SAME_FACE_OVERLAP = 0.3
+# Recognisers are used to less roll than this, so beyond it they get the face levelled.
+_MOST_ROLL_DEGREES = 30
 
 
 class _Pictured(NamedTuple):
@@ -45,7 +49,7 @@ class _Pictured(NamedTuple):
 def recognizer_digest(recognizer: Recognizer) -> str:
     """Names the recogniser in caches, which may be strict: a miss only costs time."""
     digest = hashlib.sha256(fingerprint(recognizer).round(3).tobytes()).hexdigest()[:16]
-    return f"{version('ftgan')} {recognizer.name} {digest}"
+    return f"{version('ftgan')} {recognizer.name} {digest}" + " float32" * float32_only()
 
 
 class Embedder:
@@ -103,8 +107,10 @@ class Embedder:
         A user's may need its own detector's box, and the photo's own pixels.
         """
         photo, stock = face.photo, isinstance(self.recognizer, Stock)
-        if stock or photo.width * photo.height > WHOLE_PHOTO_PIXELS or face.window[0, 3]:
-            on_canvas = _Pictured(to_picture(face.canvas[0]), tuple(face.canvas_rectangle.tolist()))
+        tilted = abs(math.degrees(face.pose.box[0, 3])) > _MOST_ROLL_DEGREES
+        if stock or tilted or photo.width * photo.height > WHOLE_PHOTO_PIXELS or face.window[0, 3]:
+            canvases, rectangles = levelled([face]) if tilted else (face.canvas, face.canvas_rectangle[None])
+            on_canvas = _Pictured(to_picture(canvases[0]), tuple(rectangles[0].tolist()))
             return on_canvas if stock else self._redetected(*on_canvas)
         return self._redetected(photo, tuple(face.rectangle.tolist()))
 

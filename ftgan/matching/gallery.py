@@ -88,7 +88,7 @@ class Gallery:
         self._reported_twins: set[frozenset[int]] = set()
         self.names: list[str] = []
         self.unread = 0
-        with closing(EmbeddingCache(gallery_cache(folder))) as cache:
+        with closing(_open_cache(gallery_cache(folder))) as cache:
             cache.keep_only(photo.path for photo in photos)
             described = zip(photos, matcher.describe_files((photo.path for photo in photos), cache), strict=True)
             for _, own in groupby(progress(described, "Gallery", len(photos)), key=lambda pair: pair[0].name):
@@ -184,6 +184,14 @@ class Gallery:
 def gallery_cache(folder: Path) -> Path:
     name = hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:16]
     return user_cache_path("ftgan") / "galleries" / f"{name}.sqlite"
+
+
+def _open_cache(file: Path) -> EmbeddingCache:
+    try:
+        return EmbeddingCache(file)
+    except OSError:
+        log.warning(f"{file.parent} can't be written, so the gallery is embedded anew each time.")
+        return EmbeddingCache(None)
 
 
 def _why_not(probe: Template, threshold: float) -> str:

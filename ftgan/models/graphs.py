@@ -6,8 +6,8 @@ A part's graph is derived from its torch definition when it is first needed, and
 import logging
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -97,18 +97,24 @@ def run_as_graphs(parts: Sequence[Part], rehearse: Callable[[], object]) -> None
     if not all(graphs):
         from ftgan.models.deriving import derive
 
-        log.info("Preparing the models for this computer, once.")
+        _say_once(logging.INFO, "Preparing the models for this computer. Later starts are quicker.")
         for number, (part, calls) in enumerate(zip(parts, _record_calls(parts, rehearse), strict=True)):
             if calls and not graphs[number]:
                 with _DERIVING:
                     model = derive(part, calls)
                 graphs[number] = Graph(model)
-                # With a cache that can't be written, each start is as slow as the first.
-                with suppress(OSError):
+                try:
                     write_whole(part.cache_file, model)
+                except OSError:
+                    _say_once(logging.WARNING, f"{part.cache_file.parent} can't be written, so each start is as slow.")
     for part, graph in zip(parts, graphs, strict=True):
         if graph:
             setattr(part.network, part.method, graph)
+
+
+@cache
+def _say_once(level: int, message: str) -> None:
+    log.log(level, message)
 
 
 def _cached(part: Part) -> Graph | None:

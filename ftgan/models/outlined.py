@@ -8,7 +8,7 @@ from torch import Tensor
 
 from alignment.geometry.filling import fill_softly, shrink_mask
 from alignment.geometry.frames import HEAD_SCALE, PORTRAIT, Frame
-from alignment.geometry.maps import constant, pixel_grid, ramp, sample
+from alignment.geometry.maps import constant, grey_like, pixel_grid, ramp, sample
 from alignment.geometry.oval import FACE_OVAL
 from alignment.head.far_side import fill_hidden
 from ftgan.models.guided import FLOW_UNIT, LAYOUT_CELLS, source_shares
@@ -66,7 +66,8 @@ class Portrayal(NamedTuple):
     def in_surroundings(self, frame: Frame, crop: Tensor) -> Tensor:
         """Before what the crop shows around the head, softly filled where the head was."""
         margin_px = max(1, round(_SURROUNDINGS_MARGIN * frame.unit_px))
-        return self.before(fill_softly(crop, shrink_mask((2 * self.layers.behind).sigmoid(), margin_px)))
+        behind = shrink_mask((2 * self.layers.behind).sigmoid(), margin_px)
+        return grey_like(crop, self.before(fill_softly(crop, behind)))
 
 
 class OutlinedGenerator(Trunk):

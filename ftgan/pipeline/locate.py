@@ -32,7 +32,7 @@ from ftgan.models.weights import load_model
 from ftgan.pipeline.quality import Fault, Quality, assess, measure_exposure
 from ftgan.pipeline.workers import batch_size
 from ftgan.runtime.batches import batches
-from ftgan.runtime.devices import choose_device
+from ftgan.runtime.devices import choose_device, survive_forks
 from ftgan.runtime.stopwatch import Stopwatch
 
 # Labels belong to a face whose keypoints' centre is within this share of its height from theirs.
@@ -114,6 +114,7 @@ class Locator:
         aligner: Path | None = None,
     ) -> None:
         self.device, self.stopwatch = choose_device(device), Stopwatch()
+        survive_forks()
         boxes, face3d, judge = load_model(BoxAligner, aligner), load_model(Face3D), load_model(QualityNetwork)
         points = load_68_points(os.fspath(keypoints) if keypoints else None)
         self.batch_size = batch_size(self.device)
@@ -270,17 +271,22 @@ class Locator:
             return self.real_faces(photo, self.detector.all(photo))
 
     def _best_way_up(self, photo: Image.Image, upright: Located | None) -> Located | None:
-        if upright and _doubt(upright) < _DOUBTFUL_FACE:
+        if upright and _doubt(upright) < _DOUBTFUL_FACE and not _lies_across_its_detection(upright):
             return upright
         with self.stopwatch("detect"):
             found = self.detector.largest_turned(photo)
         # Three more tries are three more chances of a mistake, so a turned face must leave no doubt.
         sure = [face for face in self.locate_all(photo, found) if _doubt(face) < _DOUBTFUL_FACE]
-        return min(sure, key=_doubt, default=upright)
+        return min(sure, key=lambda face: (_lies_across_its_detection(face), _doubt(face)), default=upright)
 
 
 def _doubt(face: Located) -> float:
     return face.quality.severities[Fault.NO_FACE]
+
+
+def _lies_across_its_detection(face: Located) -> bool:
+    """The aligner can follow a face that lies on its side from a chance detection, whose rectangle says little."""
+    return abs(math.remainder(face.roll - 90 * face.detection.quarter_turns, 360)) > _LYING_DEGREES
 
 
 def _misfit(face: Located) -> float:

@@ -7,11 +7,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from alignment.geometry.frames import CANVAS, PORTRAIT, Frame
-from alignment.geometry.maps import constant, per_picture, pixel_grid, ramp, sample
+from alignment.geometry.frames import PORTRAIT, Frame
+from alignment.geometry.maps import constant, grey_like, per_picture, pixel_grid, ramp, sample
 from alignment.geometry.oval import FACE_OVAL
 from ftgan.models.recognizers import load_facenet
 from ftgan.pipeline.locate import Located
+from ftgan.pipeline.warp import levelled
 from ftgan.runtime.devices import fast_precision
 from recognition.facenet import CROP_SCALE, SIZE_PX
 
@@ -53,17 +54,9 @@ class Refiner:
     @torch.no_grad()
     def identities(self, faces: Sequence[Located]) -> Tensor:
         """(n, 512), of unit length: who FaceNet sees in each photo, as it is and levelled, and in a mirror."""
-        canvases = torch.cat([face.canvas for face in faces])
-        corners, sizes = torch.stack([face.canvas_rectangle for face in faces]).to(self._device).split(2, dim=1)
-        boxes = CANVAS.centre_box().to(self._device).repeat(len(faces), 1)
-        boxes[:, :2], boxes[:, 3] = (
-            corners + sizes / 2 - 0.5,
-            torch.cat([face.pose.box[:, 3] for face in faces]).to(self._device),
-        )
-        levelled = CANVAS.crop(canvases, boxes, "bicubic")
-        views = [_facenet_crops(canvases, torch.cat([corners, sizes], 1))]
-        for scaled in (sizes * scale for scale in _LEVELLED_SCALES):
-            views.append(_facenet_crops(levelled, torch.cat([(CANVAS.width_px - scaled) / 2, scaled], 1)))
+        rectangles = torch.stack([face.canvas_rectangle for face in faces]).to(self._device)
+        views, level = [_facenet_crops(torch.cat([face.canvas for face in faces]), rectangles)], levelled(faces)
+        views += [_facenet_crops(*level, scale) for scale in _LEVELLED_SCALES]
         return F.normalize(torch.stack([self._embed(crops) + self._embed(crops.flip(3)) for crops in views]).sum(0))
 
     def __call__(self, pictures: Tensor, frame: Frame, identities: Tensor, yaws: Tensor) -> Tensor:
@@ -89,9 +82,8 @@ class Refiner:
         """Of each picture's likeness to its identity."""
         unknowns = [values.detach().requires_grad_() for values in unknowns]
         (x, y, width, height), (right, down, scale) = _PORTRAIT_FACE, jitter
-        corner = x + right - width * (scale - 1) / 2, y + down - height * (scale - 1) / 2
-        rectangles = portraits.new_tensor([[*corner, width * scale, height * scale]]).expand(len(portraits), 4)
-        seen = self._embed(_facenet_crops(_adjusted(portraits, PORTRAIT, unknowns), rectangles))
+        rectangles = portraits.new_tensor([[x + right, y + down, width, height]]).expand(len(portraits), 4)
+        seen = self._embed(_facenet_crops(_adjusted(portraits, PORTRAIT, unknowns), rectangles, scale))
         return torch.autograd.grad((seen * identities).sum(), unknowns)
 
     def _embed(self, crops: Tensor) -> Tensor:
@@ -99,11 +91,11 @@ class Refiner:
             return self._facenet.describe(255 * crops).float()
 
 
-def _facenet_crops(pictures: Tensor, rectangles: Tensor) -> Tensor:
+def _facenet_crops(pictures: Tensor, rectangles: Tensor, scale: float = 1) -> Tensor:
     """What FaceNet's own pipeline cuts around rectangles (n, 4), but with a gradient."""
     steps = (pixel_grid(SIZE_PX, SIZE_PX, pictures.device) + 0.5) / SIZE_PX - 0.5
     corners, sizes = rectangles[:, None, None].split(2, dim=3)
-    return sample(pictures, corners + sizes * (0.5 + CROP_SCALE * steps) - 0.5)
+    return sample(pictures, corners + sizes * (0.5 + scale * CROP_SCALE * steps) - 0.5)
 
 
 def _as_portraits(pictures: Tensor, frame: Frame) -> Tensor:
@@ -131,4 +123,5 @@ def _adjusted(pictures: Tensor, frame: Frame, unknowns: Sequence[Tensor]) -> Ten
     flow, gain = sample(torch.cat([flow, gain], 1), places).split(2, dim=1)
     moved = pixel_grid(frame.width_px, frame.height_px, device) + frame.unit_px * flow.permute(0, 2, 3, 1)
     pictures = sample(pictures, moved, "bicubic")
-    return torch.cat([pictures[:, :3] * (gain * constant(_GAIN_RGB, device).view(3, 1, 1)).exp(), pictures[:, 3:]], 1)
+    shaded = pictures[:, :3] * (gain * constant(_GAIN_RGB, device).view(3, 1, 1)).exp()
+    return torch.cat([grey_like(pictures[:, :3], shaded), pictures[:, 3:]], 1)

@@ -77,6 +77,16 @@ def align(faces: Sequence[Located], frame: Frame = PORTRAIT) -> Tensor:
     return _filled(*_canvases(faces, frame), _level_grids(faces, frame))
 
 
+def levelled(faces: Sequence[Located]) -> tuple[Tensor, Tensor]:
+    """The canvases, each turned about its detector's rectangle until the face is level; and those rectangles (n, 4)."""
+    canvases = torch.cat([face.canvas for face in faces])
+    corners, sizes = torch.stack([face.canvas_rectangle for face in faces]).split(2, dim=1)
+    boxes = CANVAS.centre_box().repeat(len(faces), 1)
+    boxes[:, :2], boxes[:, 3] = corners + sizes / 2 - 0.5, torch.cat([face.pose.box[:, 3] for face in faces])
+    rectangles = torch.cat([(CANVAS.width_px - sizes) / 2, sizes], 1)
+    return CANVAS.crop(canvases, boxes.to(canvases.device), "bicubic"), rectangles.to(canvases.device)
+
+
 def warp(faces: Sequence[Located], frame: Frame = PORTRAIT) -> Warped:
     if not faces:
         raise FtganError("There is no face to warp.")

@@ -2,6 +2,7 @@
 
 import os
 import platform
+from functools import cache
 
 import torch
 
@@ -17,6 +18,13 @@ def choose_device(name: str | torch.device | None) -> torch.device:
     except (RuntimeError, AssertionError, ImportError) as error:
         raise FtganError(f"Device '{name}' can't be used: {str(error).splitlines()[0].split('. ')[0]}") from None
     return device
+
+
+@cache
+def survive_forks() -> None:
+    """Once torch has used its threads, a forked process would wait for them for ever. It gets a single one."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
 def float32_only() -> bool:

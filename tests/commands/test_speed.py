@@ -1,5 +1,6 @@
 """What makes frontalize fast changes no result. Nothing here is timed."""
 
+import subprocess
 import sys
 import threading
 
@@ -196,3 +197,19 @@ def test_a_users_recogniser_is_called_from_their_own_thread_only(frontalizer):
     photos = [Photo(path, "demo", path.stem, 0) for path in sorted(DEMO.glob("*.jpg"))[:9]]
     assert len(embed_samples(Embedder(Own(), frontalizer), photos, None).yaw) == 9
     assert threads == {threading.get_ident()}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_a_forked_process_can_use_its_parents_frontalizer():
+    program = f"""
+import multiprocessing, torch, ftgan
+torch.set_num_threads(2)
+frontalizer = ftgan.Frontalizer(device="cpu")
+def yaw(photo):
+    return round(frontalizer(photo)[0].yaw)
+photo = {str(DEMO / "b_left_quarter.jpg")!r}
+wanted = yaw(photo)
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    assert pool.apply_async(yaw, [photo]).get(timeout=60) == wanted
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

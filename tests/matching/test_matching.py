@@ -228,3 +228,16 @@ def test_each_source_is_split_by_its_own_people_file_and_no_test_person_calibrat
     assert ftgan("calibrate", split, whole, cfp, *options).status == 0
     people = json.loads((tmp_path / "t.json").read_text())["people"]
     assert people == [*(f"cfp/00{i}" for i in range(1, 5)), "list/005", *(f"list/p{i}" for i in range(7))]
+
+
+@pytest.mark.parametrize("degrees", [45, 90, 180, 270])
+def test_a_real_face_is_known_at_any_roll(facenet, data, degrees):
+    matcher, photo = Matcher(facenet), load_image(data / "london" / "neutral_left_3quarter" / "002_02.jpg")
+    turned = photo.rotate(degrees, Image.Resampling.BICUBIC, fillcolor="white")
+    assert matcher.compare(matcher.embed(photo), matcher.embed(turned)).distance < 0.7
+
+
+def test_a_gallery_works_without_its_cache(facenet, folder, tmp_path, monkeypatch):
+    matcher, known = Matcher(facenet), folder({"a.jpg": "a_front"})
+    monkeypatch.setenv("XDG_CACHE_HOME", str(known / "a.jpg"))
+    assert matcher.gallery(known).identify(DEMO / "a_left_quarter.jpg")[0].name == "a"

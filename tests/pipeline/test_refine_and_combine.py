@@ -94,3 +94,9 @@ def test_with_refining_a_stranger_is_named_and_left_out(ftgan, facenet, data, tm
     ran = ftgan("frontalize", tmp_path / "people", "-o", tmp_path / "out", "--combine", "--refine")
     assert "004_03.png: it seems to show someone else" in ran.err
     assert [row["status"] for row in read_csv(tmp_path / "out" / "results.csv")] == ["frontalized", "someone_else"]
+
+
+def test_a_grey_photo_gives_a_grey_picture(frontalizer, refining):
+    for one in (frontalizer, refining):
+        grey, coloured = (np.array(one(load_image(PROFILE).convert(mode))[0].image) for mode in ("L", "RGB"))
+        assert np.ptp(grey, axis=2).max() == 0 < np.ptp(coloured, axis=2).max()

@@ -26,6 +26,7 @@ from ftgan.files.writing import sole_writer, stamp
 from ftgan.pipeline.frontalizer import Frontalizer
 from ftgan.pipeline.options import Faces, Format, check_format
 from ftgan.pipeline.workers import MOST_PIXELS, Workers
+from ftgan.runtime.devices import float32_only
 from ftgan.runtime.terminal import counted, progress
 
 log = logging.getLogger(__name__)
@@ -121,6 +122,7 @@ def _done(
 ) -> Iterator[tuple[Job, Rows]]:
     """Each source's rows, once its pictures are written."""
     recipe = f"{version('ftgan')} {frontalizer.digest} {frontalizer.faces} {frontalizer.min_quality} {request.format}"
+    recipe += " float32" * float32_only()
     stamped = ((source, f"{recipe} {_stamp(source)}") for source in sources)
     jobs = (Job(source, own, ledger.finished(source.entry.path, own)) for source, own in stamped)
     workers = Workers.on(frontalizer.locator.device)

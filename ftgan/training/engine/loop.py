@@ -100,7 +100,7 @@ def run_loop(
     if not best.step:
         unknown = "With no val photo, it is not known whether it is better than the starting model."
         return Outcome(trainer.average, verdict=unknown if start else "")
-    log.info(f"The best on val is step {int(best.step)}.")
+    log.info(f"Of the trained steps, the best on val is step {int(best.step)}.")
     if start is None or start_error is None:
         return Outcome(best.network)
     return _better_of(start, start_error, best.network, float(best.error) / _handicap(int(best.step), task))
