@@ -8,11 +8,8 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from alignment.geometry import layouts
-from alignment.geometry.boxes import corner_error, true_box
+from alignment.geometry.boxes import true_box
 from alignment.geometry.frames import Frame
-
-# In box widths, at the corners. From a box this near, a second look moves the points by less than their error.
-_SAME_BOX = 0.05
 
 
 @dataclass(frozen=True)
@@ -46,11 +43,8 @@ class KeypointNetwork(nn.Module):
 
     @torch.no_grad()
     def locate(self, pictures: Tensor, boxes: Tensor) -> Tensor:
-        """For 68 points: as `points`. If they give another box, a mirrored look from that is averaged in."""
-        points = self.points(pictures, boxes)
-        truer = true_box(points)
-        if len(unsure := (corner_error(boxes, truer) > _SAME_BOX).nonzero()[:, 0]):
-            mirrored = self.read(self.frame.crop(pictures[unsure], truer[unsure]).flip(3))
-            second = self.frame.to_source(layouts.mirror(mirrored, self.frame.width_px), truer[unsure])
-            points[unsure] = (points[unsure] + second) / 2
-        return points
+        """For 68 points: as `points`, averaged with a second look, in a mirror, from the truer box that they give."""
+        first = self.points(pictures, boxes)
+        boxes = true_box(first)
+        mirrored = self.read(self.frame.crop(pictures, boxes).flip(3))
+        return (first + self.frame.to_source(layouts.mirror(mirrored, self.frame.width_px), boxes)) / 2

@@ -89,14 +89,11 @@ class Matcher:
 
     def verify(self, a: ImageSource, b: ImageSource) -> Verification:
         """Compare the largest face of each photo. Raises NoFaceError if either has none."""
-        # The photos are read here, and searched side by side.
-        named = [
-            (_name(photo, f"the {nth} picture"), load_photo(photo)) for photo, nth in ((a, "first"), (b, "second"))
-        ]
-        workers = replace(self.embedder.workers, batch_size=1)
-        (first, first_choice), (second, second_choice) = workers.map(
-            partial(starmap, self._largest), named, lambda _: 0
-        )
+        names = _name(a, "the first picture"), _name(b, "the second picture")
+        named = zip(names, (load_photo(a), load_photo(b)), strict=True)
+        side_by_side = replace(self.embedder.workers, batch_size=1)
+        found = side_by_side.map(partial(starmap, self._largest), named, pixels=lambda _: 0)
+        (first, first_choice), (second, second_choice) = found
         result = self.compare(first, second)
         return replace(result, message=" ".join(filter(None, (result.message, first_choice, second_choice))))
 

@@ -37,11 +37,11 @@ class _Evened(nn.Module):
         super().__init__()
         low, high = outputs.amin((0, 2, 3)), outputs.amax((0, 2, 3))
         self.conv, self._middle, self._reach = conv, (low + high) / 2, (high - low) / 2 + 1e-6
-        conv.weight.div_(self._reach.view(-1, 1, 1, 1))
+        conv.weight.div_(2 * self._reach.view(-1, 1, 1, 1))
         conv.get_parameter("bias").sub_(self._middle).div_(self._reach)
 
     def forward(self, maps: Tensor) -> Tensor:
-        # The quantiser rounds a tensor for all that read it. The product is one that a skip connection doesn't read.
+        # The quantiser rounds a tensor for all that read it. Doubling gives it one that no skip connection reads.
         return self.conv(maps * 2) * self._reach.view(-1, 1, 1) + self._middle.view(-1, 1, 1)
 
 
@@ -60,7 +60,6 @@ def _even_out(method: _Method, part: Part, calls: Sequence[tuple[Tensor, ...]]) 
             method(*call)
     for name, conv in convs.items():
         if conv in extremes:
-            conv.weight.div_(2)
             method.network.set_submodule(name, _Evened(conv, torch.cat(extremes[conv])))
 
 

@@ -7,10 +7,9 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -125,12 +124,13 @@ def _cached(part: Part) -> Graph | None:
 
 
 def _record_calls(parts: Sequence[Part], rehearse: Callable[[], object]) -> list[list[tuple[Tensor, ...]]]:
-    def recording(method: Callable[..., Tensor], calls: list[tuple[Tensor, ...]]) -> Callable[..., Any]:
-        return lambda *arguments: calls.append(arguments) or method(*arguments)  # type: ignore[func-returns-value]
+    def recording(method: Callable[..., Tensor], calls: list[tuple[Tensor, ...]], *arguments: Tensor) -> Tensor:
+        calls.append(arguments)
+        return method(*arguments)
 
     calls: list[list[tuple[Tensor, ...]]] = [[] for _ in parts]
     for part, own in zip(parts, calls, strict=True):
-        setattr(part.network, part.method, recording(getattr(part.network, part.method), own))
+        setattr(part.network, part.method, partial(recording, getattr(part.network, part.method), own))
     rehearse()
     for part in parts:
         delattr(part.network, part.method)
