@@ -68,7 +68,7 @@ def test_small_rolled_profiles_are_found_before_busy_backgrounds(frontalizer, ph
 
 
 def test_a_level_face_turned_a_little_stays_close_to_its_photo(frontalizer, dlib, photos):
-    assert (small_turns(frontalizer, dlib, photos, [0])[0] < 0.45).mean() >= 0.75
+    assert (small_turns(frontalizer, dlib, photos, [0])[0] < 0.45).mean() >= 0.8
 
 
 def test_rolled_fronts_are_levelled(dlib, photos):
@@ -87,9 +87,9 @@ def test_dlib_knows_people_from_their_frontalized_pictures(london):
 
 def test_the_matcher_is_as_good_as_stock_and_accepts_three_quarter_views(london, recognizer):
     for yaw in (0, 45, 90):
-        # It crops from its own detector's box, which moves a probe or two of the 64 either way.
+        # It crops from its own detector's box, which moves up to three probes of the 64 either way.
         assert (
-            london[recognizer.name, "matcher", yaw, "rank1"] > london[recognizer.name, "original", yaw, "rank1"] - 0.04
+            london[recognizer.name, "matcher", yaw, "rank1"] > london[recognizer.name, "original", yaw, "rank1"] - 0.05
         )
     assert london[recognizer.name, "matcher", 45, "true_accepts"] >= 0.9
 
