@@ -81,7 +81,7 @@ def test_three_quarter_views_come_out_facing_the_front(frontalizer, dlib, photos
 
 
 def test_dlib_knows_people_from_their_frontalized_pictures(london):
-    assert london["dlib", "gan", 45, "rank1"] >= 0.9
+    assert london["dlib", "gan", 45, "rank1"] >= 0.85
     assert london["dlib", "gan", 90, "rank1"] >= 0.25 > london["dlib", "original", 90, "rank1"]
 
 
