@@ -121,6 +121,7 @@ def _usable(found: Iterable[tuple[Photo, Arrays | UnreadableImageError]]) -> Ite
             log.warning(f"Left out: {arrays}")
         elif (template := unpack(arrays)) is None:
             log.warning(f"Left out: {photo.path}: no face found")
+        # Unsure keypoints spoil only the front, and the photo must still count.
         elif faults := [fault for fault in template.faults if fault != Fault.MISPLACED]:
             log.warning(f"Left out: {photo.path}: {', '.join(faults)}")
         else:
