@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from alignment.geometry.layouts import EYES, MOUTH
-from alignment.geometry.maps import constant
 
 ASPECT = 56 / 46
 QUARTER_TURN = math.pi / 2
@@ -53,7 +52,7 @@ def invert(offsets: Tensor) -> Tensor:
 
 def corner_error(found: Tensor, true: Tensor) -> Tensor:
     """Mean distance between the corners of two sets of boxes (n,), in widths of the true box."""
-    unit = constant([[-1, -ASPECT], [1, -ASPECT], [1, ASPECT], [-1, ASPECT]], found.device) / 2
+    unit = found.new_tensor([[-1, -ASPECT], [1, -ASPECT], [1, ASPECT], [-1, ASPECT]]) / 2
     a, b = (box[:, None, :2] + rotate(unit, box[:, 3:]) * box[:, None, 2:3] for box in (found, true))
     return (a - b).norm(dim=-1).mean(1) / true[:, 2]
 

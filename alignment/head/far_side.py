@@ -62,6 +62,7 @@ def fill_hidden(warps: Tensor, hidden: Tensor, turn: Turn | None = None) -> Tens
         if len(some):
             part = Turn(turn.frame, turn.sampling_grids[some], turn.fronts[some], turn.yaws[some])
             far_halves[some] = _with_real_features(warps[some], part, real_shares[some])
+    # In an ONNX graph, `torch.lerp` takes several times as long.
     return warps + hidden.to(warps.dtype) * (far_halves - warps)
 
 

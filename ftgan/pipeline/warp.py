@@ -74,7 +74,8 @@ class Warped:
 
 def align(faces: Sequence[Located], frame: Frame = PORTRAIT) -> Tensor:
     """Pictures (n, 3, h, w) of the faces as they are, centred and levelled."""
-    return _filled(*_canvases(faces, frame), _level_grids(faces, frame))
+    heads = Head.stack([face.head for face in faces])
+    return _filled(*_canvases(faces, frame), _level_grids(heads, frame, faces[0].canvas.device))
 
 
 def levelled(faces: Sequence[Located]) -> tuple[Tensor, Tensor]:
@@ -94,7 +95,7 @@ def warp(faces: Sequence[Located], frame: Frame = PORTRAIT) -> Warped:
     yaws, fronts = (
         values.to(device, non_blocking=True) for values in (torch.tensor([face.yaw for face in faces]), heads.front)
     )
-    grids = _level_grids(faces, frame), heads.mesh().to_front(frame, device)
+    grids = _level_grids(heads, frame, device), heads.mesh().to_front(frame, device)
     return Warped(faces, frame, *_canvases(faces, frame), yaws, fronts, *grids)
 
 
@@ -118,8 +119,8 @@ def share_at(yaws: Tensor, degrees: tuple[float, float]) -> Tensor:
     return per_picture(ramp(yaws.abs(), *degrees))
 
 
-def _level_grids(faces: Sequence[Located], frame: Frame) -> Tensor:
-    return frame.grid(Head.stack([face.head for face in faces]).pose.box.to(faces[0].canvas.device, non_blocking=True))
+def _level_grids(heads: Head, frame: Frame, device: torch.device) -> Tensor:
+    return frame.grid(heads.pose.box.to(device, non_blocking=True))
 
 
 def _canvases(faces: Sequence[Located], frame: Frame) -> tuple[Tensor, Tensor]:

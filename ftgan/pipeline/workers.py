@@ -33,6 +33,11 @@ class Workers:
         most = _MOST_CPU_WORKERS if device.type == "cpu" else _MOST_GPU_WORKERS
         return Workers(batch_size(device), min(most, torch.get_num_threads()))
 
+    @property
+    def batch_pixels(self) -> int:
+        """An item with this many is a batch of its own."""
+        return MOST_PIXELS // self.count
+
     def map(
         self, work: Callable[[list[Item]], Iterable[Result]], items: Iterable[Item], pixels: Callable[[Item], int]
     ) -> Iterator[Result]:
@@ -45,10 +50,10 @@ class Workers:
 
     def _batches(self, items: Iterable[Item], pixels: Callable[[Item], int]) -> Iterator[tuple[list[Item], int]]:
         batch: list[Item] = []
-        total, share = 0, MOST_PIXELS // self.count
+        total = 0
         for item in items:
             own = pixels(item)
-            if batch and total + own > share:
+            if batch and total + own > self.batch_pixels:
                 yield batch, total
                 batch, total = [], 0
             batch.append(item)

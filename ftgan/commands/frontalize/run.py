@@ -25,7 +25,7 @@ from ftgan.files.spreadsheets import writing_table
 from ftgan.files.writing import sole_writer, stamp
 from ftgan.pipeline.frontalizer import Frontalizer
 from ftgan.pipeline.options import Faces, Format, check_format
-from ftgan.pipeline.workers import MOST_PIXELS, Workers
+from ftgan.pipeline.workers import Workers
 from ftgan.runtime.devices import float32_only
 from ftgan.runtime.terminal import counted, progress
 
@@ -131,7 +131,7 @@ def _done(
         if job.kept and not request.sheet:
             return 0
         # A video or a person's folder takes long, so it is a batch of its own.
-        return pixel_count(job.source.entry.path) if job.is_photo else MOST_PIXELS // workers.count
+        return pixel_count(job.source.entry.path) if job.is_photo else workers.batch_pixels
 
     for job in progress(workers.map(partial(work, frontalizer, sheet=request.sheet), jobs, pixels), "Photos", count):
         with frontalizer.locator.stopwatch("write"):

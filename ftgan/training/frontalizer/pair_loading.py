@@ -179,5 +179,7 @@ def _widening(fronts: Tensor, real_keypoints: Tensor, yaws: Tensor, at_profile: 
 
 
 def _mesh_maps(heads: Head, frame: Frame, reverse: bool) -> MeshMaps:
-    each = (head.mesh().from_front(frame, head.pose.box) for head in heads.unbind())
-    return MeshMaps(heads.mesh().to_front(frame), torch.stack(list(each)) if reverse else None)
+    to_front = heads.mesh().to_front(frame)
+    if not reverse:
+        return MeshMaps(to_front, None)
+    return MeshMaps(to_front, torch.stack([head.mesh().from_front(frame, head.pose.box) for head in heads.unbind()]))
