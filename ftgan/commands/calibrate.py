@@ -12,12 +12,11 @@ from ftgan.data.folders import read_sources
 from ftgan.data.layouts import Photo, spread
 from ftgan.data.splits import read_splits
 from ftgan.errors import FtganError, UnreadableImageError
-from ftgan.files.embedding_cache import Arrays, EmbeddingCache
+from ftgan.files.embedding_cache import EmbeddingCache
 from ftgan.matching.calibration import POSES, Calibration, read_calibration
 from ftgan.matching.embedder import Embedder
 from ftgan.matching.fitting import Samples, choose_shares, fit_pairs
-from ftgan.matching.template import Template, pack, unpack
-from ftgan.pipeline.describing import describe_largest
+from ftgan.matching.template import Template
 from ftgan.pipeline.locate import Located
 from ftgan.pipeline.quality import Fault
 from ftgan.runtime.terminal import progress
@@ -94,11 +93,11 @@ def embed_samples(embedder: Embedder, photos: Sequence[Photo], cache_file: Path 
     with closing(EmbeddingCache(cache_file)) as cache:
 
         def described(chosen: Sequence[Photo], share: float, digest: str) -> Iterator[tuple[Photo, Template]]:
-            def packed(faces: Sequence[Located]) -> list[Arrays]:
-                return list(map(pack, embedder.templates(faces, [share] * len(faces))))
+            def templates_of(faces: Sequence[Located]) -> list[Template]:
+                return embedder.templates(faces, [share] * len(faces))
 
             paths, recipe = (photo.path for photo in chosen), f"calibration {embedder.digest} {digest}"
-            found = describe_largest(frontalizer.locator, paths, packed, cache, recipe, embedder.workers)
+            found = embedder.describe_files(paths, templates_of, cache, recipe)
             label = "Frontalizing" if share else "Embedding"
             return _usable(progress(zip(chosen, found, strict=True), label, len(chosen)))
 
@@ -115,11 +114,11 @@ def embed_samples(embedder: Embedder, photos: Sequence[Photo], cache_file: Path 
     return Samples(person, dataset, yaw, unseen_rows, original, frontalized, metric_of(embedder.recognizer))
 
 
-def _usable(found: Iterable[tuple[Photo, Arrays | UnreadableImageError]]) -> Iterator[tuple[Photo, Template]]:
-    for photo, arrays in found:
-        if isinstance(arrays, UnreadableImageError):
-            log.warning(f"Left out: {arrays}")
-        elif (template := unpack(arrays)) is None:
+def _usable(found: Iterable[tuple[Photo, Template | UnreadableImageError | None]]) -> Iterator[tuple[Photo, Template]]:
+    for photo, template in found:
+        if isinstance(template, UnreadableImageError):
+            log.warning(f"Left out: {template}")
+        elif template is None:
             log.warning(f"Left out: {photo.path}: no face found")
         # Unsure keypoints spoil only the front, and the photo must still count.
         elif faults := [fault for fault in template.faults if fault != Fault.MISPLACED]:

@@ -3,11 +3,11 @@
 import io
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeVar
 
 import numpy as np
 from PIL import ExifTags, Image
@@ -20,6 +20,7 @@ from ftgan.files.marks import mark_of
 
 log = logging.getLogger(__name__)
 
+Key = TypeVar("Key")
 ImageSource = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Image.Image | np.ndarray
 
 MAX_PIXELS = 150_000_000
@@ -46,6 +47,17 @@ def load_image(source: ImageSource) -> Image.Image:
 def load_photo(source: ImageSource) -> Image.Image:
     """The same, for a photo that is only searched and cut from. A large JPEG is decoded no finer than that needs."""
     return source if isinstance(source, Drafted) else _load(source, _decode_draft)
+
+
+def load_each(paths: Mapping[Key, Path]) -> tuple[dict[Key, Image.Image], dict[Key, UnreadableImageError]]:
+    """The photos that can be read, and what is wrong with the others."""
+    photos, errors = {}, {}
+    for key, path in paths.items():
+        try:
+            photos[key] = load_photo(path)
+        except UnreadableImageError as error:
+            errors[key] = error
+    return photos, errors
 
 
 def each_of(sources: Iterable[ImageSource]) -> Iterable[ImageSource]:

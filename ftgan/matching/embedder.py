@@ -4,9 +4,10 @@ import copy
 import hashlib
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from importlib.metadata import version
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -16,11 +17,13 @@ from torch import nn
 from torchvision.ops import box_convert, box_iou
 
 from alignment.geometry.canvas import to_picture
-from ftgan.errors import FtganError
+from ftgan.errors import FtganError, UnreadableImageError
+from ftgan.files.embedding_cache import Arrays, EmbeddingCache
 from ftgan.matching.recognizers import load_recognizer
-from ftgan.matching.template import Template
+from ftgan.matching.template import Template, pack, unpack
 from ftgan.models.graphs import Part, run_as_graphs
 from ftgan.models.rehearsal import rehearsal_photos
+from ftgan.pipeline.describing import describe_largest
 from ftgan.pipeline.frontalizer import Frontalizer
 from ftgan.pipeline.locate import Located
 from ftgan.pipeline.quality import Fault
@@ -94,6 +97,21 @@ class Embedder:
             figures = face.yaw, quality.score, quality.wear
             templates.append(Template(embedding, face.pixel_box, *figures, faults, face.synthesized))
         return templates
+
+    def describe_files(
+        self,
+        paths: Iterable[Path],
+        templates_of: Callable[[Sequence[Located]], Sequence[Template]],
+        cache: EmbeddingCache,
+        recipe: str,
+    ) -> Iterator[Template | UnreadableImageError | None]:
+        """The largest face of each file, if it has one. The cache keeps it under `recipe`."""
+
+        def packed(faces: Sequence[Located]) -> list[Arrays]:
+            return list(map(pack, templates_of(faces)))
+
+        for result in describe_largest(self.frontalizer.locator, paths, packed, cache, recipe, self.workers):
+            yield result if isinstance(result, UnreadableImageError) else unpack(result)
 
     def originals(self, faces: Sequence[Located]) -> list[np.ndarray]:
         return self._embed(list(map(self._in_photo, faces)))

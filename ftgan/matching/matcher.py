@@ -13,14 +13,13 @@ import torch
 from PIL import Image
 
 from ftgan.errors import NoFaceError, UncalibratedError, UnreadableImageError
-from ftgan.files.embedding_cache import Arrays, EmbeddingCache
+from ftgan.files.embedding_cache import EmbeddingCache
 from ftgan.files.images import ImageSource, load_photo
 from ftgan.matching.calibration import POSES, PosePair, pair_name, pose_of
 from ftgan.matching.choosing import find_calibration
 from ftgan.matching.embedder import Embedder
 from ftgan.matching.gallery import Gallery
-from ftgan.matching.template import Template, pack, unpack
-from ftgan.pipeline.describing import describe_largest
+from ftgan.matching.template import Template
 from ftgan.pipeline.locate import Located
 from ftgan.runtime.batches import batches
 from recognition.interface import Recognizer, metric_of
@@ -120,13 +119,7 @@ class Matcher:
         self, paths: Iterable[Path], cache: EmbeddingCache
     ) -> Iterator[Template | UnreadableImageError | None]:
         """The largest face of each file, if it has one, through a cache. No file may be marked as synthesized."""
-
-        def packed(faces: Sequence[Located]) -> list[Arrays]:
-            return list(map(pack, self.templates_of(faces)))
-
-        locator, workers = self.embedder.frontalizer.locator, self.embedder.workers
-        for result in describe_largest(locator, paths, packed, cache, self.digest, workers):
-            yield result if isinstance(result, UnreadableImageError) else unpack(result)
+        return self.embedder.describe_files(paths, self.templates_of, cache, self.digest)
 
     def _pose_pair(self, a: str, b: str) -> PosePair | None:
         return self.calibration.pairs.get(pair_name(a, b))

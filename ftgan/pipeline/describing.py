@@ -7,7 +7,7 @@ from typing import TypeVar
 from ftgan.errors import UnreadableImageError
 from ftgan.files.embedding_cache import Arrays, EmbeddingCache, Entry
 from ftgan.files.formats import pixel_count
-from ftgan.files.images import load_photo
+from ftgan.files.images import load_each
 from ftgan.pipeline.locate import Located, Locator
 from ftgan.pipeline.workers import Workers
 from ftgan.runtime.batches import batches
@@ -22,12 +22,7 @@ def describe_faces(
     every: bool = False,
 ) -> list[list[Description] | UnreadableImageError]:
     """For each of a batch of files: what `describe` makes of its largest face, or of `every` one."""
-    photos, errors = {}, {}
-    for number, path in enumerate(paths):
-        try:
-            photos[number] = load_photo(path)
-        except UnreadableImageError as error:
-            errors[number] = error
+    photos, errors = load_each(dict(enumerate(paths)))
     described: list[list[Description]] = [[] for _ in paths]
     read = [described[number] for number in photos]
     for found in batches(locator.faces_of_each(list(photos.values()), every), locator.batch_size):

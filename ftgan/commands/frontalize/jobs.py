@@ -15,7 +15,7 @@ from ftgan.commands.frontalize.ledger import Rows
 from ftgan.commands.frontalize.sheet import before_picture
 from ftgan.errors import NoFaceError, UnreadableImageError
 from ftgan.files.digests import content_digest, video_digest
-from ftgan.files.images import load_photo
+from ftgan.files.images import load_each, load_photo
 from ftgan.files.video import Clip, is_video
 from ftgan.pipeline.combine import View
 from ftgan.pipeline.face import Face
@@ -56,24 +56,25 @@ class Job:
 
 def work(frontalizer: Frontalizer, batch: list[Job], sheet: bool) -> list[Job]:
     """The jobs, filled in."""
-    read = []
-    for job in (job for job in batch if not job.kept):
-        try:
-            if job.is_photo:
-                with frontalizer.locator.stopwatch("read"):
-                    read.append((job, load_photo(job.source.entry.path)))
-                job.content = content_digest(read[-1][1])
-            else:
+    to_do = {place: job for place, job in enumerate(batch) if not job.kept}
+    with frontalizer.locator.stopwatch("read"):
+        photos, errors = load_each({place: job.source.entry.path for place, job in to_do.items() if job.is_photo})
+    for place, job in to_do.items():
+        if place in photos:
+            job.content = content_digest(photos[place])
+        elif not job.is_photo:
+            try:
                 (_combine if job.source.is_person else _follow)(frontalizer, job)
-        except UnreadableImageError as error:
-            job.errors, job.made = [error], [Made({"status": error.status, "message": error.cause})]
-    for number, found, face in frontalizer.work_through([photo for _, photo in read]):
-        job = read[number][0]
-        job.made.append(_made(len(job.made), face or found))
-    photos = {job.source.entry.path: photo for job, photo in read}
-    for job in batch:
+            except UnreadableImageError as error:
+                errors[place] = error
+    read = [batch[place] for place in photos]
+    for number, found, face in frontalizer.work_through(list(photos.values())):
+        read[number].made.append(_made(len(read[number].made), face or found))
+    for place, job in enumerate(batch):
+        if fault := errors.get(place):
+            job.errors, job.made = [fault], [Made({"status": fault.status, "message": fault.cause})]
         job.made = job.made or [Made({"status": "no_face", "message": NO_FACE})]
-        job.befores = _befores(job, photos.get(job.source.entry.path)) if sheet else []
+        job.befores = _befores(job, photos.get(place)) if sheet else []
     return batch
 
 

@@ -21,7 +21,7 @@ from alignment.geometry.maps import pixel_grid
 from ftgan.data.layouts import Photo
 from ftgan.errors import FtganError, NoFaceError, UnreadableImageError
 from ftgan.files.formats import pixel_count
-from ftgan.files.images import load_photo
+from ftgan.files.images import load_each
 from ftgan.files.writing import stamp
 from ftgan.pipeline.workers import Workers
 from ftgan.runtime.terminal import progress
@@ -137,12 +137,9 @@ def _points(cell: bytes) -> Tensor:
 
 def _rows(labeller: Labeller, photos: Sequence[Photo]) -> Iterator[tuple[bytes | str, ...] | FtganError]:
     """For each of a batch of photos, its key and what is stored under that, or else why nothing is."""
-    keys, images = {photo: _key(photo, labeller) for photo in photos}, {}
-    for photo in photos:
-        try:
-            images[photo] = load_photo(photo.path)
-        except UnreadableImageError as error:
-            yield error
+    keys = {photo: _key(photo, labeller) for photo in photos}
+    images, errors = load_each({photo: photo.path for photo in photos})
+    yield from errors.values()
     for (photo, image), found in zip(images.items(), labeller.label([*images], [*images.values()]), strict=True):
         try:
             yield found if isinstance(found, NoFaceError) else (*keys[photo], *_cut(photo, image, found, labeller))
