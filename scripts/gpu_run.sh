@@ -22,12 +22,12 @@ if [ "$1" = pack ]; then
 from safetensors.torch import save_file
 
 from alignment.keypoints.resnet import ResNetTrunk
-from ftgan.models.downloads import RESNET18
-from ftgan.models.imagenet import load_imagenet
+from ftgan.models.downloads import RESNET18, VGG16
+from ftgan.models.imagenet import VggTrunk, load_imagenet
 
-trunk = ResNetTrunk(3)
-load_imagenet(trunk)
-save_file(trunk.state_dict(), RESNET18.path)
+for trunk, download in ((ResNetTrunk(3), RESNET18), (VggTrunk(), VGG16)):
+    load_imagenet(trunk)
+    save_file(trunk.half().state_dict(), download.path)
 PYTHON
 fi
 

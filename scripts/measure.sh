@@ -20,3 +20,4 @@ python -m scripts.measure_spoilt "$1"
 python -m scripts.measure_stages "$data"
 python -m scripts.measure_model "$data" "$1/portraits"
 python -m scripts.draw_example
+python -m scripts.draw_page

@@ -25,15 +25,19 @@ class ResNetTrunk(nn.Module):
 
     def forward(self, pictures: Tensor) -> list[Tensor]:
         """The stem's features, at half size, then each layer's."""
-        mean = constant([0.485, 0.456, 0.406], pictures.device).view(3, 1, 1)
-        deviation = constant([0.229, 0.224, 0.225], pictures.device).view(3, 1, 1)
-        normalised = ((pictures - mean) / deviation).contiguous(memory_format=torch.channels_last)
-        features = [self.bn1(self.conv1(normalised)).relu()]
+        features = [self.bn1(self.conv1(imagenet_input(pictures))).relu()]
         maps = F.max_pool2d(features[0], 3, 2, 1)
         for layer in self.layers:
             maps = layer(maps)
             features.append(maps)
         return features
+
+
+def imagenet_input(pictures: Tensor) -> Tensor:
+    """Pictures (n, 3, h, w) in 0..1, as networks that were trained on ImageNet take them."""
+    mean = constant([0.485, 0.456, 0.406], pictures.device).view(3, 1, 1)
+    deviation = constant([0.229, 0.224, 0.225], pictures.device).view(3, 1, 1)
+    return ((pictures - mean) / deviation).contiguous(memory_format=torch.channels_last)
 
 
 def conv_block(in_channels: int, out_channels: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:

@@ -132,3 +132,4 @@ DOWNLOADS = {
 }
 FAN_WEIGHTS = Download("https://www.adrianbulat.com/downloads/python-fan/3DFAN4-7835d9f11d.pth.tar")
 RESNET18 = HubDownload("https://huggingface.co/timm/resnet18.a1_in1k")
+VGG16 = HubDownload("https://huggingface.co/timm/vgg16.tv_in1k")

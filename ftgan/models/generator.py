@@ -29,7 +29,7 @@ class GeneratorArchitecture:
     guided: bool = True
     """Whether it is fed the 3D warp. Otherwise it is CycleGAN's generator, on raw pixels."""
     kept: Share = 0.0
-    """A guided generator's face is this share of the photo's own pixels, whatever it would rather paint."""
+    """Where the photo shows it well, a guided generator's face is this share of its pixels, and not paint."""
     outlined: bool = False
     """Whether a guided generator paints the person alone, before the photo's own surroundings."""
 
@@ -89,11 +89,11 @@ class Generator(nn.Module):
 
 
 def grown_from(start: Generator, architecture: GeneratorArchitecture) -> Generator:
-    """A generator with another's weights. What an outline adds to them starts at zero."""
+    """A generator with another's weights. What an outline or a kept share adds to them starts at zero."""
     grown = Generator(architecture, start.frame)
     weights = start.state_dict()
     for name, own in grown.state_dict().items():
-        given = weights[name]
+        given = weights[name][: len(own)]
         rim = (own.shape[-1] - given.shape[-1]) // 2 if name == "body.layout" else 0
         own.zero_()[: len(given)] = F.pad(given, [rim] * 4, "replicate") if rim else given
     return grown

@@ -8,9 +8,10 @@ from torch import Tensor
 
 from alignment.geometry.filling import fill_softly, shrink_mask
 from alignment.geometry.frames import HEAD_SCALE, PORTRAIT, Frame
-from alignment.geometry.maps import constant, grey_like, pixel_grid, ramp, sample
+from alignment.geometry.maps import grey_like, per_picture, pixel_grid, ramp, sample
 from alignment.geometry.oval import FACE_OVAL
 from alignment.head.far_side import fill_hidden
+from alignment.head.seen_well import seen_well
 from ftgan.models.guided import FLOW_UNIT, LAYOUT_CELLS, source_shares
 from ftgan.models.trunk import Trunk
 
@@ -74,7 +75,8 @@ class OutlinedGenerator(Trunk):
     """Its first weights in each layer mean what the guided generator's do, so it can start from one."""
 
     def __init__(self, channels: int, blocks: int, kept: float, frame: Frame) -> None:
-        super().__init__(channels, blocks, steering=6, outputs=11, layout_cells=LAYOUT_CELLS + 2 * _RIM_CELLS)
+        steering = 9 if kept else 6
+        super().__init__(channels, blocks, steering, outputs=11, layout_cells=LAYOUT_CELLS + 2 * _RIM_CELLS)
         self.kept, self._cell_px = kept, frame.width_px / LAYOUT_CELLS
 
     def forward(self, frame: Frame, crop: Tensor, warp: Tensor, hidden: Tensor, yaw: Tensor, tone: Tensor) -> Portrayal:
@@ -83,26 +85,31 @@ class OutlinedGenerator(Trunk):
         side = x[None, None] * (2 * PORTRAIT.unit_px / PORTRAIT.width_px)
         features = self.encode(crop / tone, warp / tone, hidden, yaw, side, self._layout_in(frame))
         steering = F.interpolate(self.steer(features).float(), frame.size, mode="bilinear")
-        flow, more_hidden, shading = steering.split([2, 1, 3], dim=1)
+        flow, more_hidden, shadings = steering[:, :2], steering[:, 2:3], (steering[:, 3:] / 2).tanh().exp()
         flow, mirrored = FLOW_UNIT * flow, (8 * (hidden - 0.5 + more_hidden)).sigmoid() * ramp(x, 0.045, -0.045)
         moved = _moved(frame, warp, mirrored, flow)
 
         outputs = self.decode(features, moved / tone, crop / tone)
         logits, residual, paint, outline, behind = outputs.split([3, 3, 3, 1, 1], dim=1)
-        from_warp, from_crop, from_paint = self._with_kept_share(frame, source_shares(logits)).split(1, dim=1)
+        from_warp, from_crop, from_paint = source_shares(logits).split(1, dim=1)
         added = tone * (from_warp * residual / 4 + from_paint * (paint + 1) / 2)
-        warp_gain = from_warp * (shading / 2).tanh().exp()
+        warp_gain = from_warp * shadings[:, :3]
+        if self.kept:
+            # What is kept has a shading of its own, since under paint the warp is dimmed.
+            kept = self._kept_shares(frame, yaw) * (1 - fill_hidden(hidden, mirrored))
+            warp_gain, from_crop, added = (maps * (1 - kept) for maps in (warp_gain, from_crop, added))
+            warp_gain = warp_gain + kept * shadings[:, 3:]
         return _mixed(Layers(mirrored, flow, warp_gain, from_crop, added, 4 * outline, 4 * behind), moved, crop)
 
     def _layout_in(self, frame: Frame) -> Tensor:
         rim = round((self.layout.shape[3] - frame.width_px / self._cell_px) / 2)
         return F.pad(self.layout, [-rim] * 4)
 
-    def _with_kept_share(self, frame: Frame, shares: Tensor) -> Tensor:
-        if not self.kept:
-            return shares
-        face = ramp(FACE_OVAL.radius(frame, shares.device), zero=1.1, one=0.8)
-        return torch.lerp(shares, constant([1, 0, 0], shares.device).view(3, 1, 1), self.kept * face)
+    def _kept_shares(self, frame: Frame, yaw: Tensor) -> Tensor:
+        """(n, 1, h, w): how much is only moved and shaded. Paint is nearer the truth, but more like everyone else."""
+        # In training it is all or nothing, unseen, so that paint can't cancel it and the flow must fit by itself.
+        share = per_picture((torch.rand_like(yaw) < self.kept).float()) if self.training else self.kept
+        return share * seen_well(frame, yaw)
 
 
 def _moved(frame: Frame, warp: Tensor, mirrored: Tensor, flow: Tensor) -> Tensor:

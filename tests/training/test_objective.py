@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 import torch
 from accelerate.utils import send_to_device
+from safetensors.torch import save_file
 from torch.utils._pytree import tree_leaves
 
 from alignment.geometry.boxes import true_box
@@ -13,7 +14,9 @@ from ftgan import ModelFileError
 from ftgan.data.landmarks import read_labelled
 from ftgan.data.layouts import read_photos
 from ftgan.models.cyclegan import PatchDiscriminator
+from ftgan.models.downloads import VGG16
 from ftgan.models.generator import GeneratorArchitecture
+from ftgan.models.imagenet import VggTrunk, load_imagenet
 from ftgan.training.aligner import PRESETS as ALIGNERS
 from ftgan.training.aligner import AlignerTask
 from ftgan.training.engine.task import Data
@@ -22,7 +25,7 @@ from ftgan.training.faces.labellers import FileLabels
 from ftgan.training.faces.morph import morph
 from ftgan.training.frontalizer.discriminators import ImagePool
 from ftgan.training.frontalizer.keypoint_sources import load_keypoint_source
-from ftgan.training.frontalizer.losses import LossWeights, keypoint_loss, norm_inputs, spike_loss
+from ftgan.training.frontalizer.losses import LossWeights, inner_face_loss, keypoint_loss, norm_inputs, spike_loss
 from ftgan.training.frontalizer.settings import PRESETS
 from ftgan.training.frontalizer.task import FrontalizerTask
 from ftgan.training.keypoints import PRESETS as HOURGLASSES
@@ -87,6 +90,39 @@ def test_damaged_fan_weights_are_named(fan_file):
 
 def test_the_identity_loss_changes_the_frontalizer(task, facenet):
     assert moved_generators(task(losses=only("identity"), warm_share=0), "identity") == [True, False]
+
+
+@pytest.fixture
+def vgg_file(tmp_path, monkeypatch):
+    """Made-up weights, since the published ones are 550 MB."""
+    monkeypatch.setenv("FTGAN_MODELS", str(tmp_path))
+    save_file(VggTrunk().state_dict(), VGG16.path)
+    return VGG16.path
+
+
+def test_the_inner_face_loss_changes_the_frontalizer_and_heeds_the_face_alone(task, vgg_file):
+    made = task(losses=only("inner_face"), warm_share=0)
+    assert moved_generators(made, "inner_face") == [True, False]
+    front = batch(made).frontal.pictures
+    no_hair, no_eyes = front.clone(), front.clone()
+    no_hair[..., :30, :] = no_eyes[..., 55:70, :] = 0
+    assert inner_face_loss(made.judges.vgg, no_hair, front) == 0 < inner_face_loss(made.judges.vgg, no_eyes, front)
+
+
+def test_other_weights_in_vggs_place_are_named(vgg_file):
+    save_file({"other": torch.zeros(1)}, vgg_file)
+    with pytest.raises(ModelFileError, match=r"vgg16.* holds other weights"):
+        load_imagenet(VggTrunk())
+
+
+def test_a_front_loses_the_rim_of_backdrop_that_its_mask_leaves(task):
+    made = task(pairing=TINY.pairing.plain())
+    loaded = made.load(0)
+    loaded.crops.posed.canvases[:, :3] = 0
+    front = loaded.crops.frontal.canvases
+    front[:] = 255
+    front[:, 3, 109:211, 109:211] = front[:, :3, 110:210, 110:210] = 0
+    assert made.augment(loaded).frontal.pictures.max() < 0.15
 
 
 def test_mtcnns_points_lie_on_the_eyes_nose_and_mouth(task):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -13,6 +14,7 @@ from alignment.geometry.boxes import true_box
 from alignment.keypoints.network import KeypointNetwork
 from alignment.keypoints.resnet import ResNetTrunk
 from ftgan.models.generator import Generator, Views
+from ftgan.models.imagenet import VggTrunk
 from ftgan.models.outlined import Layers
 from ftgan.runtime.settings import Amount
 from ftgan.training.engine.task import Objective, Scored
@@ -20,6 +22,8 @@ from ftgan.training.frontalizer.discriminators import DiscriminatorObjective, Fe
 from ftgan.training.frontalizer.pairs import Outlines, Pairs, View
 
 _WINDOW_PX = 128
+# From brow to lip, and how far that window strays.
+_INNER_FACE_PX, _MOST_STRAY_PX = 88, 4
 # A normal distribution's is 3.
 _MOST_KURTOSIS = 8
 
@@ -40,6 +44,8 @@ class LossWeights:
 
     realism: Amount = 0.0
     """Against a discriminator on the ResNet's features, from the first step."""
+    inner_face: Amount = 0.0
+    """Paired: the distance between ImageNet VGG-16 features of the eyes, nose and mouth."""
     outline: Amount = 1.0
     """For an outlined generator: the cross-entropy of the front's outline, and of the side view's surroundings."""
     spike: Amount = 0.0
@@ -57,6 +63,7 @@ class Judges:
     realism: FeatureDiscriminator | None
     keypoints: KeypointNetwork | None
     trunk: ResNetTrunk | None
+    vgg: VggTrunk | None
     facenet: nn.Module | None
     mean_front: Tensor | None
     """For unpaired data: what `keypoints` finds on the mean front, (k, 2)."""
@@ -96,6 +103,17 @@ def feature_losses(features: list[RealAndMade], face: Tensor) -> dict[str, Tenso
     }
 
 
+def inner_face_loss(vgg: VggTrunk, made: Tensor, real: Tensor) -> Tensor:
+    strays = torch.randint(-_MOST_STRAY_PX, _MOST_STRAY_PX + 1, (2,)).tolist()
+    y, x = (max(0, (side - _INNER_FACE_PX) // 2 + stray) for side, stray in zip(made.shape[2:], strays, strict=True))
+    made, real = (pictures[..., y : y + _INNER_FACE_PX, x : x + _INNER_FACE_PX] for pictures in (made, real))
+    with torch.no_grad():
+        targets = vgg(real)
+    mean = partial(torch.mean, dtype=torch.float32)
+    errors = [mean((own - target).abs()) / mean(target) for own, target in zip(vgg(made), targets, strict=True)]
+    return torch.stack(errors).sum()
+
+
 def outline_loss(layers: Layers, true: Outlines) -> Tensor:
     cross_entropy = F.binary_cross_entropy_with_logits
     return cross_entropy(layers.outline, true.person, true.known) + cross_entropy(layers.behind, true.behind)
@@ -113,7 +131,8 @@ def norm_inputs(network: nn.Module) -> Iterator[list[Tensor]]:
 
 def spike_loss(features: Sequence[Tensor]) -> Tensor:
     """Left to itself, a generator grows a spike in a corner, which sets its norms' scale in place of the picture."""
-    squares = (maps.float().square() for maps in features)
+    # The spike is in every picture, so one of them will do.
+    squares = (maps[:1].float().square() for maps in features)
     kurtoses = torch.stack([own.square().mean() / own.mean().square() for own in squares])
     return (kurtoses / _MOST_KURTOSIS).log().relu().mean()
 
@@ -133,14 +152,16 @@ def paint_front(generator: Generator, views: Views, pairs: Pairs) -> tuple[Tenso
     return torch.lerp(pairs.frontal.pictures, portrayal.before(outlines.surroundings), outlines.known), portrayal.layers
 
 
-def paired_losses(generator: Generator, trunk: ResNetTrunk | None, pairs: Pairs) -> Judged:
+def paired_losses(generator: Generator, judges: Judges, pairs: Pairs) -> Judged:
     """G's pictures, against the same people's real fronts."""
     made, layers = paint_front(generator, pairs.views, pairs)
     losses, features = {"pixel": pixel_loss(made, pairs.frontal.pictures, pairs.face)}, list[RealAndMade]()
     if layers and pairs.outlines:
         losses["outline"] = outline_loss(layers, pairs.outlines)
-    if trunk:
-        features, face = read_features(trunk, made, pairs)
+    if judges.vgg:
+        losses["inner_face"] = inner_face_loss(judges.vgg, made, pairs.frontal.pictures)
+    if judges.trunk:
+        features, face = read_features(judges.trunk, made, pairs)
         losses |= feature_losses(features, face)
     return Judged(made, losses, features)
 
@@ -173,7 +194,7 @@ class GeneratorObjective(Objective):
     def forward(self, pairs: Pairs, step: int) -> Scored:
         judges, posed, frontal = self.judges, pairs.posed.pictures, pairs.frontal.pictures
         with norm_inputs(self.to_frontal if self.weights.spike else nn.Identity()) as normalised:
-            made_frontal, losses, features = paired_losses(self.to_frontal, judges.trunk, pairs)
+            made_frontal, losses, features = paired_losses(self.to_frontal, judges, pairs)
         if normalised:
             losses["spike"] = spike_loss(normalised)
         # The stem's features are too near the pixels to need a head.

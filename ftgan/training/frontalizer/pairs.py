@@ -23,6 +23,7 @@ from ftgan.training.frontalizer.pair_loading import LoadedPairs, Pairing
 
 # In eye-to-mouth units: how far a keypoint pulls when a front is registered, and how far from one blotches reach.
 _REGISTER_REACH, _BLOTCH_REACH = 0.545, 0.262
+_RIM_PX = 2
 _BUSY_SHARE, _CLUTTER_SIZE = 0.55, torch.Size((160, 160))
 
 
@@ -105,7 +106,9 @@ def make_pairs(loaded: LoadedPairs, pairing: Pairing, outlined: bool) -> Pairs:
     views, outlines = Views(crops, warps, hidden, loaded.yaws), None
     if outlined:
         views, outlines = _with_outlines(loaded, draft, views, front_grids, pairing.tight_share)
-        fronts = torch.lerp(outlines.surroundings, fronts, outlines.person)
+        # A mask leaves a rim of the backdrop, which the generator would learn as a halo.
+        rimless = fill_softly(fronts, shrink_mask(outlines.person, _RIM_PX))
+        fronts = torch.lerp(outlines.surroundings, rimless, outlines.person)
     posed = View(views.crop, frame.from_source(loaded.crops.posed.placement, boxes))
     return Pairs(posed, View(fronts, front_keypoints), views, face, _cycle_maps(loaded), outlines)
 

@@ -37,7 +37,7 @@ class FrontalizerSettings(Settings):
             raise FtganError("The realism loss needs feature_layers of at least 1.")
         if not any(astuple(replace(losses, outline=0.0, spike=0.0))):
             raise FtganError("Every loss has a weight of 0.")
-        if self.warm_share and not (losses.pixel or losses.feature or losses.texture):
+        if self.warm_share and not (losses.pixel or losses.feature or losses.texture or losses.inner_face):
             raise FtganError("A warm start needs a paired loss. Set warm_share to 0, or raise losses.pixel.")
 
     def unpaired(self) -> "FrontalizerSettings":
@@ -46,7 +46,9 @@ class FrontalizerSettings(Settings):
             self,
             network=replace(self.network, outlined=False),
             warm_share=0.0,
-            losses=replace(self.losses, pixel=0.0, feature=0.0, texture=0.0, realism=0.0, outline=0.0, spike=0.0),
+            losses=replace(
+                self.losses, pixel=0.0, feature=0.0, texture=0.0, realism=0.0, inner_face=0.0, outline=0.0, spike=0.0
+            ),
             pairing=replace(self.pairing, paired=False, morph_share=0.0, blotch_share=0.0),
         )
 
@@ -80,7 +82,7 @@ PRESETS = {
         balance=0.9,
         validate_every=500,
         validation_photos=96,
-        network=GeneratorArchitecture(outlined=True),
+        network=GeneratorArchitecture(kept=0.5, outlined=True),
         losses=LossWeights(pixel=4.0, realism=0.05, spike=0.1),
         portrait_share=0.55,
         feature_layers=3,
@@ -94,7 +96,7 @@ PRESETS = {
         batch_size=1,
         val_share=0.0,
         validation_photos=2,
-        network=GeneratorArchitecture(channels=4, outlined=True),
+        network=GeneratorArchitecture(channels=4, kept=0.5, outlined=True),
         reverse_channels=2,
         discriminator_channels=2,
         pool_size=2,

@@ -17,7 +17,7 @@ from alignment.keypoints.resnet import ResNetTrunk
 from ftgan.data.layouts import FRONT_DEGREES, Photo, spread
 from ftgan.errors import FtganError
 from ftgan.models.generator import Generator
-from ftgan.models.imagenet import load_imagenet
+from ftgan.models.imagenet import VggTrunk, load_imagenet
 from ftgan.models.recognizers import load_facenet
 from ftgan.models.weights import channels_last, load_model
 from ftgan.runtime.terminal import counted
@@ -83,7 +83,7 @@ class FrontalizerTask(Task[LoadedPairs, Pairs]):
         self.judges = judges = _judges(settings, data, frames[0], warm_steps, source)
         generators = GeneratorObjective(self.network, reverse, judges, settings.losses, pairing.paired)
         self.objectives = [generators, judges.discriminators, *filter(None, [judges.realism])]
-        frozen = filter(None, (judges.trunk, judges.keypoints))
+        frozen = filter(None, (judges.trunk, judges.vgg, judges.keypoints))
         self.compilable = [self.network.body, reverse, *judges.discriminators.networks.values(), *frozen]
 
     def augment(self, loaded: LoadedPairs) -> Pairs:
@@ -97,7 +97,7 @@ class FrontalizerTask(Task[LoadedPairs, Pairs]):
             loaded = send_to_device(self._val_loader(*drawn, network.frame, reverse=False), device)
             with device:
                 pair = make_pairs(loaded, settings.pairing.plain(), settings.network.outlined)
-            losses = paired_losses(network, self.judges.trunk, pair).losses
+            losses = paired_losses(network, self.judges, pair).losses
             errors.append(float(sum(settings.losses.apply(losses).values()) or losses["pixel"]))
             if number % -(-len(self._val_draws) // _SAMPLES_SHOWN) == 0:
                 warp = [fill_hidden(pair.views.warp, pair.views.hidden)] * settings.network.guided
@@ -131,21 +131,24 @@ def _turnable(portraits: Sequence[Photo]) -> list[Photo]:
 def _judges(
     settings: FrontalizerSettings, data: Data, frame: Frame, warm_steps: int, source: KeypointNetwork | None
 ) -> Judges:
-    weights, trunk, facenet = settings.losses, None, None
+    weights, trunk, vgg, facenet = settings.losses, None, None, None
     discriminators = DiscriminatorObjective(settings.discriminator_channels, settings.pool_size, warm_steps, frame)
     source = (source or load_keypoint_source(settings.keypoint_source)) if weights.keypoint else None
     if weights.feature or weights.texture or weights.realism:
         trunk = ResNetTrunk(settings.feature_layers)
         load_imagenet(trunk)
+    if weights.inner_face:
+        vgg = VggTrunk()
+        load_imagenet(vgg)
     if weights.identity:
         facenet = load_facenet("facenet", data.device).network
-    for network in filter(None, (source, trunk, facenet)):
+    for network in filter(None, (source, trunk, vgg, facenet)):
         network.to(data.device).eval().requires_grad_(False)
         if settings.channels_last:
             channels_last(network)
     realism = FeatureDiscriminator(settings.feature_layers) if weights.realism else None
     mean_front = _mean_front(source, data, frame) if source and not settings.pairing.paired else None
-    return Judges(discriminators, realism, source, trunk, facenet, mean_front)
+    return Judges(discriminators, realism, source, trunk, vgg, facenet, mean_front)
 
 
 def _mean_front(source: KeypointNetwork, data: Data, frame: Frame) -> Tensor:
