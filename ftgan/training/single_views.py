@@ -9,7 +9,7 @@ from ftgan.models.head_model import load_head
 from ftgan.training.engine.sampling import MixedSampler
 from ftgan.training.engine.task import Data, Settings
 from ftgan.training.faces.crops import Crops
-from ftgan.training.faces.turning import draw_pose, turn
+from ftgan.training.faces.turning import turn_at_random
 
 
 class LoadedViews(NamedTuple):
@@ -39,5 +39,5 @@ class SingleViews:
     def _portrait(self, index: int) -> Crops:
         crops = self._store.load([self._portrait_rows[index]])
         if self._head and self._frontal[index] and torch.rand(()) < self._turned_share:
-            return turn(load_head(self._head), crops, *draw_pose(self._turning))
+            return turn_at_random(load_head(self._head), crops, self._turning)
         return crops

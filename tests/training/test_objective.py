@@ -115,6 +115,16 @@ def test_other_weights_in_vggs_place_are_named(vgg_file):
         load_imagenet(VggTrunk())
 
 
+@pytest.mark.parametrize(("yaw", "mole_sides"), [(25.0, 1), (80.0, 2), (-80.0, 0)])
+def test_a_profiles_target_is_its_near_half_twice(task, yaw, mole_sides):
+    made = task(pairing=replace(TINY.pairing.plain(), mirror_targets=True))
+    loaded = made.load(0)._replace(yaws=torch.tensor([yaw]))
+    x, y = loaded.crops.frontal.placement[0, 54].round().long()
+    loaded.crops.frontal.canvases[0, :3, y - 6 : y + 6, x - 6 : x + 6] = torch.tensor([0, 255, 0]).view(3, 1, 1)
+    red, green, _ = made.augment(loaded).frontal.pictures[0]
+    assert sum(bool(half.any()) for half in (green - red > 0.5).chunk(2, dim=1)) == mole_sides
+
+
 def test_a_front_loses_the_rim_of_backdrop_that_its_mask_leaves(task):
     made = task(pairing=TINY.pairing.plain())
     loaded = made.load(0)

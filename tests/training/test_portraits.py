@@ -38,7 +38,7 @@ def test_a_turned_portrait_is_a_side_view_with_its_keypoints(frontalizer, portra
     found, store = read_portraits(portraits), CropStore(tmp_path / "crops.sqlite")
     store.prepare(found.photos[:1], PortraitLabels(found, torch.device("cpu")))
     torch.manual_seed(0)
-    turned = turn(load_head(find_head(head)), store.load(store.rows(found.photos[:1])), yaw, 0)
+    turned = turn(load_head(find_head(head)), store.load(store.rows(found.photos[:1])), yaw, 0, 0.5)
     (face,) = frontalizer.locator(to_picture(turned.canvases[0, :3] / 255))
     assert face.yaw == pytest.approx(yaw, abs=12)
     assert (face.keypoints - turned.placement[0])[17:].norm(dim=1).mean() < 4

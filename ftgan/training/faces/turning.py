@@ -19,6 +19,7 @@ from alignment.geometry.layouts import CHIN, JAW, NOSE_BASE
 from alignment.geometry.maps import pixel_grid, ramp, sample
 from alignment.head.morphable import FittedHead, MorphableHead
 from alignment.head.raster import rasterize
+from ftgan.runtime.settings import Share
 from ftgan.training.faces.augment import uniform
 from ftgan.training.faces.crops import Crops
 
@@ -34,7 +35,6 @@ _CHEEK_KEYPOINTS = (2, 14)
 # The shoulders are a flat card, which turning makes no narrower than this.
 _NARROWEST_BODY = 0.55
 _EDGE_PX = 8
-_MOST_SHADING = 0.55
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,8 @@ class Turning:
     most_yaw: Degrees = 90.0
     pitch_spread: Degrees = 9.0
     """The standard deviation."""
+    most_shading: Share = 0.55
+    """How much a lamp from any direction may brighten or darken the head."""
 
 
 @dataclass(frozen=True)
@@ -57,13 +59,17 @@ class _Camera:
         return torch.cat([CANVAS.from_units(flat), turned[:, 2:]], 1)
 
 
-def draw_pose(turning: Turning) -> tuple[float, float]:
+def _draw_pose(turning: Turning) -> tuple[float, float]:
     """A yaw and a pitch in degrees. Profiles are hardest, so they come up a little more often."""
     yaw = turning.least_yaw + (turning.most_yaw - turning.least_yaw) * float(torch.rand(())) ** 0.75
     return math.copysign(yaw, float(torch.randn(()))), float(torch.randn(()).clamp(-2.5, 2.5)) * turning.pitch_spread
 
 
-def turn(head: MorphableHead, front: Crops, yaw: float, pitch: float) -> Crops:
+def turn_at_random(head: MorphableHead, front: Crops, turning: Turning) -> Crops:
+    return turn(head, front, *_draw_pose(turning), turning.most_shading)
+
+
+def turn(head: MorphableHead, front: Crops, yaw: float, pitch: float, most_shading: float) -> Crops:
     """One front, seen from the side before its own background, with its keypoints carried along."""
     canvas, keypoints = front.canvases / 255, front.placement[0]
     photo, person = canvas[:, :3], 1 - canvas[:, 3:]
@@ -73,7 +79,7 @@ def turn(head: MorphableHead, front: Crops, yaw: float, pitch: float) -> Crops:
     background = fill_softly(photo, shrink_mask(canvas[:, 3:] * front.on_photo(), 4))
     body, body_mask = _body(texture, person, front, camera, yaw)
     picture = torch.cat([torch.lerp(background, body, body_mask), 1 - body_mask], 1)
-    _draw_head(picture, head, fitted, camera, texture, keypoints)
+    _draw_head(picture, head, fitted, camera, texture, keypoints, most_shading)
     points = camera(fitted.vertices[head.keypoints])[None, :, :2]
     return Crops((picture.clamp_(0, 1) * 255).round_().byte(), points, points, CANVAS.corners()[None])
 
@@ -108,7 +114,13 @@ def _body(texture: Tensor, person: Tensor, front: Crops, camera: _Camera, yaw: f
 
 
 def _draw_head(
-    picture: Tensor, head: MorphableHead, fitted: FittedHead, camera: _Camera, texture: Tensor, keypoints: Tensor
+    picture: Tensor,
+    head: MorphableHead,
+    fitted: FittedHead,
+    camera: _Camera,
+    texture: Tensor,
+    keypoints: Tensor,
+    most_shading: float,
 ) -> None:
     """Onto a picture (1, 4, 320, 320) whose last channel marks the backdrop."""
     x, y, z = head.neutral.T
@@ -117,7 +129,7 @@ def _draw_head(
     # The neck lies under the jaw, and behind it.
     neck = ramp(z + 0.75 * y, 1.25, 1.55) * ramp(y, 0.6, 0.9)
     above_collar = ramp(y + 0.3 * z, 2.45, 2.2)
-    light = 1 + head.normals @ (F.normalize(torch.randn(3), dim=0) * uniform(0, _MOST_SHADING, 1))
+    light = 1 + head.normals @ (F.normalize(torch.randn(3), dim=0) * uniform(0, most_shading, 1))
     on_face = head.keypoints[(head.normals[head.keypoints] @ camera.rotation[2]) < 0.2]
     carried = torch.column_stack([fitted.in_portrait, z, y, hair, neck, above_collar, light / light[on_face].mean()])
 

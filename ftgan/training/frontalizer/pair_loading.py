@@ -49,6 +49,12 @@ class Pairing:
     """The share of the side views that get something in front of them, which their fronts lack."""
     whole_head_share: Share = 0.0
     """For an outlined generator, the share of the warm start's steps that paint the whole head."""
+    uneven_light: Amount = 0.3
+    """How much the side views alone are relit. A generator that learns to undo much of it also flattens faces."""
+    blurred_share: Share = 0.15
+    """The share of the side views that lose resolution, and of those that get noise."""
+    mirror_targets: bool = False
+    """With `register`, a profile's target has its near half twice. The far half can only be guessed, and so blurs."""
 
     def plain(self) -> "Pairing":
         return replace(

@@ -24,6 +24,8 @@ from ftgan.training.frontalizer.pair_loading import LoadedPairs, Pairing
 # In eye-to-mouth units: how far a keypoint pulls when a front is registered, and how far from one blotches reach.
 _REGISTER_REACH, _BLOTCH_REACH = 0.545, 0.262
 _RIM_PX = 2
+# Over these yaws, a side view tells less and less of the far half.
+_FAR_HALF_UNKNOWN_DEGREES = (35, 60)
 _BUSY_SHARE, _CLUTTER_SIZE = 0.55, torch.Size((160, 160))
 
 
@@ -95,13 +97,15 @@ def make_pairs(loaded: LoadedPairs, pairing: Pairing, outlined: bool) -> Pairs:
     hidden = hidden_side(frame, grids, loaded.yaws)
     face = ramp(FACE_OVAL.radius(frame, hidden.device), zero=1.25, one=0.95).expand_as(hidden)
     draft = _Draft(canvases[:, :3], canvases[:, 3:], fronts, front_backdrop.clamp(0, 1), grids, hidden)
+    if pairing.register and pairing.mirror_targets:
+        draft = _with_mirrored_fronts(draft, loaded, face)
     if loaded.mesh:
         draft = _in_one_light(draft, face, loaded.other_light)
     if loaded.mesh and pairing.blotch_share:
         draft = _blotched(draft, loaded.crops.posed.placement, pairing.blotch_share)
     if pairing.augment:
         draft = _cluttered(draft, frame, boxes, behind_fronts=not outlined)
-        draft = _badly_taken(draft, pairing.occluded_share)
+        draft = _badly_taken(draft, pairing)
     crops, warps, fronts = _finished(draft, frame, boxes, front_keypoints, face, pairing.augment)
     views, outlines = Views(crops, warps, hidden, loaded.yaws), None
     if outlined:
@@ -137,6 +141,11 @@ def _front_geometry(loaded: LoadedPairs, register: bool) -> tuple[Tensor, Tensor
     return bend(frame, targets, points, _REGISTER_REACH), targets
 
 
+def _with_mirrored_fronts(draft: _Draft, loaded: LoadedPairs, face: Tensor) -> _Draft:
+    far_half = hidden_side(loaded.frame, loaded.frame.grid(loaded.boxes), loaded.yaws, _FAR_HALF_UNKNOWN_DEGREES)
+    return draft._replace(fronts=fill_hidden(draft.fronts, far_half * face * (1 - draft.front_backdrop.flip(3))))
+
+
 def _in_one_light(draft: _Draft, face: Tensor, other_light: Tensor) -> _Draft:
     """A front from another day has other light, which the generator could only learn as noise."""
     seen, warps = (face == 1) * (1 - draft.hidden), sample(draft.canvases, draft.sampling_grids)
@@ -165,10 +174,10 @@ def _cluttered(draft: _Draft, frame: Frame, boxes: Tensor, behind_fronts: bool) 
     return draft._replace(fronts=torch.lerp(draft.fronts, background, draft.front_backdrop * busy))
 
 
-def _badly_taken(draft: _Draft, occluded_share: float) -> _Draft:
+def _badly_taken(draft: _Draft, pairing: Pairing) -> _Draft:
     """The side views alone get uneven light, blur, noise, and things in front of them."""
-    canvases = augment.occlude_few(draft.canvases, occluded_share)
-    return draft._replace(canvases=augment.degrade(augment.relight(canvases, 0.3), 0.15, 3))
+    canvases = augment.relight(augment.occlude_few(draft.canvases, pairing.occluded_share), pairing.uneven_light)
+    return draft._replace(canvases=augment.degrade(canvases, pairing.blurred_share, 3))
 
 
 def _finished(

@@ -20,7 +20,7 @@ from ftgan.models.weights import load_model
 from ftgan.training.faces.augment import uniform
 from ftgan.training.faces.bending import cells, spread_over
 from ftgan.training.faces.crops import CropPairs, Crops, CropStore
-from ftgan.training.faces.turning import Turning, draw_pose, turn
+from ftgan.training.faces.turning import Turning, turn_at_random
 
 # About what the box aligner leaves.
 _BOX_ERROR = Misalignment(0.04, 0.05, 4)
@@ -39,7 +39,7 @@ class PortraitPairs:
     @torch.no_grad()
     def __call__(self, indices: Sequence[int]) -> CropPairs:
         fronts = [evenly_lit(self._store.load([self._rows[index]])) for index in indices]
-        posed = Crops.joined([turn(load_head(self._head), front, *draw_pose(self._turning)) for front in fronts])
+        posed = Crops.joined([turn_at_random(load_head(self._head), front, self._turning) for front in fronts])
         boxes = move(true_box(posed.placement), uniform(-1, 1, len(fronts), 4) * _BOX_ERROR.limits())
         found = _keypoint_network().points(posed.canvases[:, :3] / 255, boxes)
         return CropPairs(posed._replace(placement=found, labels=found), Crops.joined(fronts))

@@ -9,6 +9,7 @@ from ftgan.errors import FtganError
 from ftgan.models.generator import GeneratorArchitecture
 from ftgan.runtime.settings import Share
 from ftgan.training.engine.task import Settings
+from ftgan.training.faces.turning import Turning
 from ftgan.training.frontalizer.keypoint_sources import SourceName
 from ftgan.training.frontalizer.losses import LossWeights
 from ftgan.training.frontalizer.pair_loading import Pairing
@@ -49,7 +50,7 @@ class FrontalizerSettings(Settings):
             losses=replace(
                 self.losses, pixel=0.0, feature=0.0, texture=0.0, realism=0.0, inner_face=0.0, outline=0.0, spike=0.0
             ),
-            pairing=replace(self.pairing, paired=False, morph_share=0.0, blotch_share=0.0),
+            pairing=replace(self.pairing, paired=False, morph_share=0.0, blotch_share=0.0, mirror_targets=False),
         )
 
 
@@ -84,9 +85,17 @@ PRESETS = {
         validation_photos=96,
         network=GeneratorArchitecture(kept=0.5, outlined=True),
         losses=LossWeights(pixel=4.0, realism=0.05, spike=0.1),
-        portrait_share=0.55,
+        turning=Turning(most_shading=0.0),
         feature_layers=3,
-        pairing=Pairing(own_width=0.3, tight_share=0.35, occluded_share=0.06, whole_head_share=0.1),
+        pairing=Pairing(
+            own_width=0.3,
+            tight_share=0.35,
+            occluded_share=0.06,
+            whole_head_share=0.1,
+            uneven_light=0.0,
+            blurred_share=0.05,
+            mirror_targets=True,
+        ),
     ),
     "paper": _PAPER,
     "paper-literal": replace(_PAPER, losses=replace(_PAPER.losses, keypoint=0.0, pixel=10.0)),
