@@ -68,7 +68,7 @@ def test_small_rolled_profiles_are_found_before_busy_backgrounds(frontalizer, ph
 
 
 def test_a_level_face_turned_a_little_stays_close_to_its_photo(frontalizer, dlib, photos):
-    assert (small_turns(frontalizer, dlib, photos, [0])[0] < 0.45).mean() >= 0.8
+    assert (small_turns(frontalizer, dlib, photos, [0])[0] < 0.45).mean() >= 0.85
 
 
 def test_rolled_fronts_are_levelled(dlib, photos):
@@ -81,8 +81,8 @@ def test_three_quarter_views_come_out_facing_the_front(frontalizer, dlib, photos
 
 
 def test_dlib_knows_people_from_their_frontalized_pictures(london):
-    assert london["dlib", "gan", 45, "rank1"] >= 0.85
-    assert london["dlib", "gan", 90, "rank1"] >= 0.25 > london["dlib", "original", 90, "rank1"]
+    assert london["dlib", "gan", 45, "rank1"] >= 0.93
+    assert london["dlib", "gan", 90, "rank1"] >= 0.33 > london["dlib", "original", 90, "rank1"]
 
 
 def test_the_matcher_is_as_good_as_stock_and_accepts_three_quarter_views(london, recognizer):
