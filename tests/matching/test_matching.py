@@ -123,7 +123,7 @@ def test_identify_names_people_and_refuses_strangers(ftgan, recognizer, folder, 
 
 def test_a_gallery_is_embedded_once_and_tightens_as_it_grows(ftgan, facenet, folder, tmp_path, monkeypatch):
     gallery, embedded = folder({"a.jpg": "a_front"}, "gallery"), []
-    monkeypatch.setattr("ftgan.pipeline.describing.load_photo", lambda path: embedded.append(path) or load_image(path))
+    monkeypatch.setattr("ftgan.files.images.load_photo", lambda path: embedded.append(path) or load_image(path))
 
     def identify():
         embedded.clear()

@@ -52,5 +52,5 @@ def test_an_unfinished_run_goes_on_with_the_settings_that_it_began_with(train, p
 def test_a_run_keeps_its_faces_when_the_bundled_models_change(train, people, monkeypatch):
     train("frontalizer", data=people)
     monkeypatch.setattr(PredictedLabels, "__init__", lambda labeller, *_: setattr(labeller, "stamp", "newer"))
-    monkeypatch.setattr("ftgan.training.faces.crops.load_photo", lambda path: pytest.fail(f"{path} was read again"))
+    monkeypatch.setattr("ftgan.files.images.load_photo", lambda path: pytest.fail(f"{path} was read again"))
     assert train("frontalizer", data=people).status == 0

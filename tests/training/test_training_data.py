@@ -108,7 +108,7 @@ def test_a_bad_photo_is_named_before_the_first_step(train, dataset, tmp_path):
 
 def test_photos_are_labelled_once(train, monkeypatch):
     train("frontalizer")
-    monkeypatch.setattr("ftgan.training.faces.crops.load_photo", lambda path: pytest.fail(f"{path} was read again"))
+    monkeypatch.setattr("ftgan.files.images.load_photo", lambda path: pytest.fail(f"{path} was read again"))
     assert train("frontalizer").status == 0
 
 
