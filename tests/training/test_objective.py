@@ -25,7 +25,7 @@ from ftgan.training.faces.labellers import FileLabels
 from ftgan.training.faces.morph import morph
 from ftgan.training.frontalizer.discriminators import ImagePool
 from ftgan.training.frontalizer.keypoint_sources import load_keypoint_source
-from ftgan.training.frontalizer.losses import LossWeights, inner_face_loss, keypoint_loss, norm_inputs, spike_loss
+from ftgan.training.frontalizer.losses import LossWeights, keypoint_loss, norm_inputs, spike_loss
 from ftgan.training.frontalizer.settings import PRESETS
 from ftgan.training.frontalizer.task import FrontalizerTask
 from ftgan.training.keypoints import PRESETS as HOURGLASSES

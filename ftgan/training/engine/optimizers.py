@@ -1,5 +1,6 @@
 """AdamW, and optionally Muon for the larger convolution kernels; or SGD."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -21,24 +22,34 @@ class Muon(Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         (group,) = self.param_groups
+        # Kernels of one shape go together, since a GPU takes as long over one as over all.
+        alike = defaultdict(list)
         for kernel in group["params"]:
-            if kernel.grad is None:
-                continue
-            momentum = self.state[kernel].setdefault("momentum", torch.zeros_like(kernel))
-            momentum.lerp_(kernel.grad, 1 - self.MOMENTUM)
-            update = _even_out(kernel.grad.lerp(momentum, self.MOMENTUM).flatten(1))
+            if kernel.grad is not None:
+                alike[kernel.shape].append(kernel)
+        for kernels in alike.values():
+            updates = _even_out(torch.stack([self._look_ahead(kernel) for kernel in kernels]).flatten(2))
             # Scaled to the size of a typical Adam step, so that one learning rate serves both.
-            size = 0.2 * max(update.shape) ** 0.5
-            kernel.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update.view_as(kernel), alpha=group["lr"] * size)
+            size = 0.2 * max(updates.shape[1:]) ** 0.5
+            for kernel, update in zip(kernels, updates, strict=True):
+                kernel.mul_(1 - group["lr"] * group["weight_decay"])
+                kernel.sub_(update.view_as(kernel), alpha=group["lr"] * size)
+
+    def _look_ahead(self, kernel: Any) -> Tensor:
+        """Advance the kernel's momentum, and give Nesterov's step."""
+        if "momentum" not in self.state[kernel]:
+            self.state[kernel]["momentum"] = torch.zeros_like(kernel)
+        momentum = self.state[kernel]["momentum"].lerp_(kernel.grad, 1 - self.MOMENTUM)
+        return kernel.grad.lerp(momentum, self.MOMENTUM)
 
 
-def _even_out(matrix: Tensor) -> Tensor:
-    """Newton-Schulz iterations, which bring every singular value near 1."""
-    matrix = matrix / (matrix.norm() + 1e-12)
+def _even_out(matrices: Tensor) -> Tensor:
+    """Newton-Schulz iterations on (n, rows, columns), which bring every singular value near 1."""
+    matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
     for _ in range(5):
-        gram = matrix @ matrix.T
-        matrix = 3.4445 * matrix + (2.0315 * gram @ gram - 4.775 * gram) @ matrix
-    return matrix
+        grams = matrices @ matrices.mT
+        matrices = 3.4445 * matrices + (2.0315 * grams @ grams - 4.775 * grams) @ matrices
+    return matrices
 
 
 def make_optimizers(objective: Objective, settings: Settings) -> list[Optimizer]:

@@ -1,15 +1,12 @@
-"""Which photos each process sees at each step, and the workers that load them."""
+"""Which photos each process draws for each batch."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-import torch
-from torch.utils.data import DataLoader, Dataset
 
 from ftgan.data.layouts import Photo
-from ftgan.training.engine.stopping import ignore_sigterm
-from ftgan.training.engine.task import Data, Loaded, Settings
+from ftgan.training.engine.task import Data, Settings
 
 
 class Sampler:
@@ -53,31 +50,3 @@ class MixedSampler:
         count = int((step + 1) * self._per_step) - int(step * self._per_step)
         photos, portraits = (sampler.draw(step) if sampler else [] for sampler in (self._photos, self._portraits))
         return photos[count:], portraits[:count]
-
-
-def reseed(*numbers: int) -> None:
-    torch.manual_seed(int(np.random.SeedSequence(numbers).generate_state(1)[0]))
-
-
-class _Steps(Dataset[Loaded]):
-    def __init__(self, load: Callable[[int], Loaded], seeds: tuple[int, ...]) -> None:
-        self._load, self._seeds = load, seeds
-
-    def __getitem__(self, step: int) -> Loaded:
-        reseed(*self._seeds, step)
-        return self._load(step)
-
-
-def stream(load: Callable[[int], Loaded], steps: range, seeds: tuple[int, ...], workers: int) -> Iterator[Loaded]:
-    """Each step's samples, which are the same with any number of workers."""
-    # A forked worker would share the SQLite connection, and outlive a killed run holding its lock.
-    context = "spawn" if workers else None
-    yield from DataLoader(
-        _Steps(load, seeds),
-        batch_size=None,
-        sampler=steps,
-        num_workers=workers,
-        multiprocessing_context=context,
-        worker_init_fn=ignore_sigterm,
-        pin_memory=torch.cuda.is_available(),
-    )

@@ -30,6 +30,8 @@ class Settings:
     """Above 0, this sets the run's length in place of `steps`."""
     batch_size: PositiveInt = 16
     """For each process."""
+    reuse: PositiveInt = 1
+    """How often a loaded batch is trained on, each time with new augmentation. For a GPU that outruns its workers."""
     learning_rate: Amount = 1e-3
     adam_beta1: UnderOne = 0.9
     adam_beta2: UnderOne = 0.99
@@ -123,7 +125,7 @@ class Task(ABC, Generic[Loaded, Batch]):
     """Optimised in turn. The first is given the batch."""
     compilable: Sequence[nn.Module]
     load: Callable[[int], Loaded]
-    """A step's samples, on the CPU. It is pickled to the workers, so it holds no trained network."""
+    """A batch's samples by its number, on the CPU. It is pickled to the workers, so it holds no trained network."""
     steps: int
     validates: bool
     """Whether there are val photos that it can use."""
@@ -134,7 +136,7 @@ class Task(ABC, Generic[Loaded, Batch]):
 
     @abstractmethod
     def augment(self, loaded: Loaded) -> Batch:
-        """What the objectives take. Runs with the training device as torch's default."""
+        """What the objectives take. Runs with the training device as torch's default, and leaves `loaded` as it is."""
 
     @abstractmethod
     def validate(self, network: nn.Module) -> tuple[float, Tensor]:

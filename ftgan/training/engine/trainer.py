@@ -3,16 +3,16 @@
 import copy
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 
 import torch
 from accelerate import Accelerator
-from accelerate.utils import send_to_device
 from torch import Tensor, nn
 
 from ftgan.errors import DivergedError, FtganError
 from ftgan.models.weights import channels_last
+from ftgan.training.engine.loading import batch_numbers, reseed, stream
 from ftgan.training.engine.optimizers import make_optimizers
-from ftgan.training.engine.sampling import reseed, stream
 from ftgan.training.engine.task import Settings, Task
 
 _LOADING, _TRAINING = range(2)
@@ -41,18 +41,20 @@ class Trainer:
 
     def run(self, workers: int) -> Iterator[dict[str, float]]:
         """Take the remaining steps, giving each one's losses."""
-        seeds = self.settings.seed, self.accelerator.process_index
-        for loaded in stream(self.task.load, range(self.step, self.task.steps), (*seeds, _LOADING), workers):
-            reseed(*seeds, _TRAINING, self.step)
-            try:
+        task, settings = self.task, self.settings
+        seeds, stages = (settings.seed, self.accelerator.process_index), pairwise((0, task.warm_steps, task.steps))
+        numbers = [number for ends in stages for number in batch_numbers(range(*ends), settings.reuse, settings.seed)]
+        try:
+            for loaded in stream(task.load, numbers[self.step :], (*seeds, _LOADING), workers, self.accelerator.device):
+                reseed(*seeds, _TRAINING, self.step)
                 yield self._advance(loaded)
-            except torch.OutOfMemoryError:
-                raise FtganError("The GPU is out of memory. Free it, or set a lower batch_size.") from None
+        except torch.OutOfMemoryError:
+            raise FtganError("The GPU is out of memory. Free it, or set a lower batch_size.") from None
 
     def _advance(self, loaded: object) -> dict[str, float]:
-        settings, accelerator, device = self.settings, self.accelerator, self.accelerator.device
-        with device:
-            batch = self.task.augment(send_to_device(loaded, device, non_blocking=True))
+        settings, accelerator = self.settings, self.accelerator
+        with accelerator.device:
+            batch = self.task.augment(loaded)
         rate_share = rate_schedule(self.step, self.task.steps)
         measured: dict[str, Tensor] = {}
         for number, objective in enumerate(self.task.objectives):

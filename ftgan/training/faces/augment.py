@@ -72,6 +72,8 @@ def recolour(pictures: Tensor, strength: float) -> Tensor:
 
 def relight(pictures: Tensor, strength: float) -> Tensor:
     """Uneven light: broad gradients and softer patches of shade."""
+    if not strength:
+        return pictures
     count, size = len(pictures), pictures.shape[2:]
     light = _field(count, 1, 2, size) + 0.6 * _field(count, 1, 5, size)
     return (pictures * (light * uniform(0, 0.5 * strength, count, 1, 1, 1)).exp()).clamp(0, 1)

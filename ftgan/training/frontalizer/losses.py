@@ -1,6 +1,6 @@
 """FT-GAN's objective (its equation 3), and the paired losses that the bundled generator adds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -46,6 +46,8 @@ class LossWeights:
     """Against a discriminator on the ResNet's features, from the first step."""
     inner_face: Amount = 0.0
     """Paired: the distance between ImageNet VGG-16 features of the eyes, nose and mouth."""
+    distinct: Amount = 0.0
+    """Paired: that distance, less the same to another front of the batch. It keeps faces from looking average."""
     outline: Amount = 1.0
     """For an outlined generator: the cross-entropy of the front's outline, and of the side view's surroundings."""
     spike: Amount = 0.0
@@ -74,13 +76,16 @@ def pixel_loss(made: Tensor, real: Tensor, face: Tensor) -> Tensor:
     return ((made - real).abs() * (0.3 + face)).mean()
 
 
+def _window(side_px: int, most_stray_px: int, *pictures: Tensor) -> list[Tensor]:
+    """One square near their middle. It moves from step to step, or a trunk's strides would print a grid on faces."""
+    margins = (max(0, side - side_px) // 2 for side in pictures[0].shape[2:])
+    y, x = (margin + int(torch.randint(-(most := min(margin, most_stray_px)), most + 1, ())) for margin in margins)
+    return [maps[..., y : y + side_px, x : x + side_px] for maps in pictures]
+
+
 def read_features(trunk: ResNetTrunk, made: Tensor, pairs: Pairs) -> tuple[list[RealAndMade], Tensor]:
     """The trunk's maps of one window of the real and the made fronts, and the face in that window."""
-    # A window that moves from step to step keeps the trunk's strides from printing a grid on the output.
-    y, x = (int(torch.randint(max(1, side - _WINDOW_PX + 1), ())) for side in made.shape[2:])
-    made, real, face = (
-        maps[..., y : y + _WINDOW_PX, x : x + _WINDOW_PX] for maps in (made, pairs.frontal.pictures, pairs.face)
-    )
+    made, real, face = _window(_WINDOW_PX, max(made.shape[2:]), made, pairs.frontal.pictures, pairs.face)
     with torch.no_grad():
         targets = trunk(real)
     return list(map(RealAndMade, targets, trunk(made))), face
@@ -103,15 +108,19 @@ def feature_losses(features: list[RealAndMade], face: Tensor) -> dict[str, Tenso
     }
 
 
-def inner_face_loss(vgg: VggTrunk, made: Tensor, real: Tensor) -> Tensor:
-    strays = torch.randint(-_MOST_STRAY_PX, _MOST_STRAY_PX + 1, (2,)).tolist()
-    y, x = (max(0, (side - _INNER_FACE_PX) // 2 + stray) for side, stray in zip(made.shape[2:], strays, strict=True))
-    made, real = (pictures[..., y : y + _INNER_FACE_PX, x : x + _INNER_FACE_PX] for pictures in (made, real))
+def inner_face_losses(vgg: VggTrunk, made: Tensor, real: Tensor) -> dict[str, Tensor]:
+    """`inner_face` alone is least for a face that is rather like everyone's. `distinct` gives no credit for that."""
+    made, real = _window(_INNER_FACE_PX, _MOST_STRAY_PX, made, real)
     with torch.no_grad():
         targets = vgg(real)
-    mean = partial(torch.mean, dtype=torch.float32)
-    errors = [mean((own - target).abs()) / mean(target) for own, target in zip(vgg(made), targets, strict=True)]
-    return torch.stack(errors).sum()
+    features, mean = vgg(made), partial(torch.mean, dtype=torch.float32)
+
+    def distance(fronts: Iterable[Tensor]) -> Tensor:
+        errors = [mean((own - front).abs()) / mean(front) for own, front in zip(features, fronts, strict=True)]
+        return torch.stack(errors).sum()
+
+    to_own, to_others = distance(targets), distance(maps.roll(1, 0) for maps in targets)
+    return {"inner_face": to_own, "distinct": to_own - to_others}
 
 
 def outline_loss(layers: Layers, true: Outlines) -> Tensor:
@@ -159,7 +168,7 @@ def paired_losses(generator: Generator, judges: Judges, pairs: Pairs) -> Judged:
     if layers and pairs.outlines:
         losses["outline"] = outline_loss(layers, pairs.outlines)
     if judges.vgg:
-        losses["inner_face"] = inner_face_loss(judges.vgg, made, pairs.frontal.pictures)
+        losses |= inner_face_losses(judges.vgg, made, pairs.frontal.pictures)
     if judges.trunk:
         features, face = read_features(judges.trunk, made, pairs)
         losses |= feature_losses(features, face)
