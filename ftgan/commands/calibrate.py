@@ -57,7 +57,7 @@ def calibrate(
         )
     photos = [photo for own in by_person.values() for photo in spread(own, max(5, MOST_PHOTOS // len(by_person)))]
     samples = embed_samples(embedder, photos, cache)
-    shares = choose_shares(samples)
+    shares = choose_shares(samples, embedder.recognizer.stock_threshold)
     pairs = fit_pairs(samples, shares, embedder.recognizer.stock_threshold)
     if not pairs:
         raise FtganError(f"No pose is shown by {FEWEST_PEOPLE} people or more, so no threshold can be set.")

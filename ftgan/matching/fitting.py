@@ -13,6 +13,8 @@ from recognition.thresholds import FEWEST_PEOPLE, Threshold, fit_threshold, meas
 # Frontalizing must gain this much rank-1 to be used, and this many standard errors over people. A calibration makes
 # six such comparisons on few people, so less could be chance.
 LEAST_GAIN, LEAST_STANDARD_ERRORS = 0.05, 2.5
+# Nor may it cost the threshold of a pair of poses at which the originals accept this share of the true pairs.
+WORKING_TRUE_ACCEPTS = 0.5
 
 
 @dataclass(frozen=True)
@@ -35,12 +37,14 @@ class Samples:
         return self.original[rows] + share * (self.frontalized[rows] - self.original[rows])
 
 
-def choose_shares(samples: Samples) -> dict[str, float]:
+def choose_shares(samples: Samples, loosest: float = np.inf) -> dict[str, float]:
     """For each pose, the share of the frontalized face that identifies unseen people best against one front each."""
     fronts = np.flatnonzero(samples.at("frontal"))
     fronts = fronts[np.abs(samples.yaw[fronts]).argsort(kind="stable")]
     gallery = fronts[np.unique(samples.person[fronts], return_index=True)[1]]
     shares = dict.fromkeys(POSES, 0.0)
+    on_originals = fit_pairs(samples, shares, loosest)
+    working = {name for name, pair in on_originals.items() if (pair.true_accepts or 0) >= WORKING_TRUE_ACCEPTS}
     for pose in POSES[1:]:
         probes = samples.at(pose) & samples.unseen & np.isin(samples.person, samples.person[gallery])
         if len(set(samples.person[probes])) < FEWEST_PEOPLE:
@@ -51,7 +55,10 @@ def choose_shares(samples: Samples) -> dict[str, float]:
             for share in (0.0, 0.5, 1.0)
         }
         helping = [share for share in hits if _clear_gain(hits[share] - hits[0], samples.person[probes])]
-        shares[pose] = max(helping, key=lambda share: hits[share].mean(), default=0.0)
+        best = max(helping, key=lambda share: hits[share].mean(), default=0.0)
+        # Only unseen people count for a frontalized face, and they may be too few at some pair of poses.
+        if best and working <= fit_pairs(samples, shares | {pose: best}, loosest).keys():
+            shares[pose] = best
     return shares
 
 

@@ -186,6 +186,16 @@ def test_frontalizing_is_chosen_only_where_it_helps_unseen_people():
     assert not any(choose_shares(made_up_samples(8, 0.1, unseen_people=5)).values())
 
 
+@pytest.mark.parametrize(("turned_sign", "share"), [(1, 0), (-1, 1)])
+def test_frontalizing_may_not_cost_a_pair_of_poses_that_works(turned_sign, share):
+    samples = made_up_samples(0.1, 0.1)
+    # Only trained-on people were photographed slightly turned, and only the others' profiles need frontalizing.
+    turned, spoilt = samples.at("three-quarter") & ~samples.unseen, samples.at("profile") & samples.unseen
+    original = samples.original * np.select([turned, spoilt], [turned_sign, -1], 1)[:, None]
+    samples = replace(samples, yaw=np.where(turned, samples.yaw / 2, samples.yaw), original=original)
+    assert choose_shares(samples)["profile"] == share
+
+
 def test_a_gain_for_two_people_could_be_chance():
     samples = made_up_samples(0.1, 0.1)
     unlucky = np.isin(samples.person, np.unique(samples.person[samples.unseen])[:2]) & samples.at("profile")

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 import torch
@@ -73,9 +74,11 @@ def differences(*runs, file="checkpoint.safetensors", kind="checkpoint"):
     return [name for name in ours | theirs if not torch.equal(ours[name], theirs[name])]
 
 
+@pytest.mark.parametrize("settings", ["", "steps = 8\nreuse = 3"])
 @pytest.mark.parametrize("kind", ["aligner", "keypoints", "frontalizer"])
-def test_a_resumed_run_equals_an_unbroken_one(train, tmp_path, monkeypatch, kind):
-    train(kind, run="unbroken")
+def test_a_resumed_run_equals_an_unbroken_one(train, config, tmp_path, monkeypatch, kind, settings):
+    train = partial(train, kind, *config(settings))
+    train(run="unbroken")
     advance = Trainer._advance
 
     def interrupted(trainer, loaded):
@@ -85,9 +88,9 @@ def test_a_resumed_run_equals_an_unbroken_one(train, tmp_path, monkeypatch, kind
 
     with monkeypatch.context() as patch:
         patch.setattr(Trainer, "_advance", interrupted)
-        assert train(kind, "--checkpoint-every", 1).status == 130
+        assert train("--checkpoint-every", 1).status == 130
     assert not (tmp_path / "run" / "model.safetensors").exists()
-    assert "Resuming from step 3" in train(kind).err
+    assert "Resuming from step 3" in train().err
     assert differences(tmp_path / "run", tmp_path / "unbroken") == []
 
 
