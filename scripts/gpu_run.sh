@@ -2,12 +2,14 @@
 # Test, train and time on a GPU machine that has torch and Python 3.12, but no network.
 #
 #     scripts/gpu_run.sh pack DATASETS    where there is a network: fills .offline/ and .offline-data/
-#     scripts/gpu_run.sh OUT [STAGE...]   on the GPU machine. The stages are tests, train, speed and paper.
+#     scripts/gpu_run.sh keep             on the GPU machine, after each upload: puts what came of those aside
+#     scripts/gpu_run.sh OUT [STAGE...]   there, once all has come. The stages are tests, train, speed and paper.
 #
 # DATASETS is as for train_bundled.sh. .offline-data/ has it in parts of 36 MB, for a machine that takes small uploads:
-# with the checkout, one part or .offline/ is under 64 MiB. STEPS, BATCH and SEED set the training.
+# with the checkout, one part or .offline/ is under 64 MiB. STEPS and SEED set the training.
 # The paper stage ends by judging with FaceNet. Without its weights, run its script again elsewhere on the same OUT.
 set -euo pipefail
+shopt -s nullglob
 export FTGAN_MODELS=$PWD/.offline HF_HUB_OFFLINE=1
 
 if [ "$1" = pack ]; then
@@ -32,15 +34,18 @@ PYTHON
 fi
 
 out=$1 work=${TMPDIR:-/tmp}/ftgan-gpu-run
-sets=${DATASETS:-$work/datasets}
+sets=${DATASETS:-$work/datasets} FTGAN_MODELS=$work/kept
 shift
+mkdir -p "$work/kept"
+for file in .offline/* .offline-data/*; do cp "$file" "$work/kept"; done
+[ "$out" != keep ] || exit 0
 if [ ! -d "$sets" ]; then
   mkdir -p "$sets.partial"
-  cat .offline-data/part-* | tar -xzC "$sets.partial"
+  cat "$work"/kept/part-* /dev/null | tar -xzC "$sets.partial"
   mv "$sets.partial" "$sets"
 fi
 [ $# -gt 0 ] || set -- tests train speed
-python -m pip install --quiet --upgrade --no-deps --no-index --no-build-isolation --target "$work/site" .offline/*.whl .
+python -m pip install --quiet --upgrade --no-deps --no-index --no-build-isolation --target "$work/site" "$work"/kept/*.whl .
 export PYTHONPATH=$work/site PATH=$work/site/bin:$PATH
 mkdir -p "$out"
 
@@ -48,10 +53,10 @@ for stage; do
   case $stage in
     # In float32, the CPU that they compare with needs no ONNX Runtime, which is too large to bring.
     tests) FTGAN_FLOAT32=1 python -m pytest -k cuda tests/pipeline/test_frontalizer.py tests/training/test_training.py ;;
-    speed) python -m ftgan benchmark speed "$sets/data" -o "$out/speed" --photos "${PHOTOS:-2000}" --only frontalize ;;
-    paper) scripts/paper_experiment.sh "$sets/data/hpid" scripts/paper-gpu.toml "$out/paper" ;;
+    speed) python -m ftgan benchmark speed "$sets"/data/london/*t_* -o "$out/speed" --photos "${PHOTOS:-512}" --only frontalize ;;
+    paper) scripts/paper_experiment.sh "$sets/data/hpid" /dev/null "$out/paper" ;;
     train)
-      { echo "batch_size = ${BATCH:-32}"; sed "s/^seed = .*/seed = ${SEED:-100}/" scripts/bundled.toml; } > "$work/settings.toml"
+      { printf 'batch_size = 48\nreuse = 10\n'; sed "s/^seed = .*/seed = ${SEED:-100}/" scripts/bundled.toml; } > "$work/settings.toml"
       python -m ftgan train frontalizer "$sets/data" -o "$work/run" --config "$work/settings.toml" --steps "${STEPS:-2000}" \
         --portraits "$sets/portraits" --head "$sets/head" --init bundled
       cp "$work/run/model.safetensors" "$(ls "$work"/run/samples/* | tail -n 1)" "$out"

@@ -25,7 +25,7 @@ from ftgan.training.faces.labellers import FileLabels
 from ftgan.training.faces.morph import morph
 from ftgan.training.frontalizer.discriminators import ImagePool
 from ftgan.training.frontalizer.keypoint_sources import load_keypoint_source
-from ftgan.training.frontalizer.losses import LossWeights, inner_face_losses, keypoint_loss, norm_inputs, spike_loss
+from ftgan.training.frontalizer.losses import LossWeights, inner_face_loss, keypoint_loss, norm_inputs, spike_loss
 from ftgan.training.frontalizer.settings import PRESETS
 from ftgan.training.frontalizer.task import FrontalizerTask
 from ftgan.training.keypoints import PRESETS as HOURGLASSES
@@ -106,8 +106,7 @@ def test_the_inner_face_loss_changes_the_frontalizer_and_heeds_the_face_alone(ta
     front = batch(made).frontal.pictures
     no_hair, no_eyes = front.clone(), front.clone()
     no_hair[..., :30, :] = no_eyes[..., 55:70, :] = 0
-    errors = [inner_face_losses(made.judges.vgg, spoilt, front)["inner_face"] for spoilt in (no_hair, no_eyes)]
-    assert errors[0] == 0 < errors[1]
+    assert inner_face_loss(made.judges.vgg, no_hair, front) == 0 < inner_face_loss(made.judges.vgg, no_eyes, front)
 
 
 def test_other_weights_in_vggs_place_are_named(vgg_file):

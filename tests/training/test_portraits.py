@@ -16,8 +16,7 @@ from ftgan.models.weights import load_model, read_tensors
 from ftgan.training.engine.trainer import Trainer
 from ftgan.training.faces.crops import CropStore
 from ftgan.training.faces.labellers import PortraitLabels
-from ftgan.training.faces.turning import Turning, turn
-from ftgan.training.frontalizer.portrait_pairs import PortraitPairs
+from ftgan.training.faces.turning import turn
 
 
 @pytest.fixture
@@ -43,18 +42,6 @@ def test_a_turned_portrait_is_a_side_view_with_its_keypoints(frontalizer, portra
     (face,) = frontalizer.locator(to_picture(turned.canvases[0, :3] / 255))
     assert face.yaw == pytest.approx(yaw, abs=12)
     assert (face.keypoints - turned.placement[0])[17:].norm(dim=1).mean() < 4
-
-
-def test_a_morphed_portrait_has_another_face_under_the_same_hair(portraits, head, tmp_path):
-    found, store = read_portraits(portraits), CropStore(tmp_path / "crops.sqlite")
-    store.prepare(found.photos, PortraitLabels(found, torch.device("cpu")))
-    torch.manual_seed(0)
-    plain, morphed = (
-        PortraitPairs(store, found.photos, find_head(head), Turning(morph_share=share))([0] * 4).frontal.canvases
-        for share in (0.0, 1.0)
-    )
-    changes = (morphed.float() - plain).abs()
-    assert changes[..., :64, :].max() <= 1 < changes[..., 130:190, 130:190].mean()
 
 
 def test_a_run_on_portraits_alone_resumes_exactly(ftgan, portraits, head, tmp_path, monkeypatch):

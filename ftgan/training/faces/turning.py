@@ -19,7 +19,6 @@ from alignment.geometry.layouts import CHIN, JAW, NOSE_BASE
 from alignment.geometry.maps import pixel_grid, ramp, sample
 from alignment.head.morphable import FittedHead, MorphableHead
 from alignment.head.raster import rasterize
-from ftgan.data.layouts import FRONT_DEGREES
 from ftgan.runtime.settings import Share
 from ftgan.training.faces.augment import uniform
 from ftgan.training.faces.crops import Crops
@@ -42,10 +41,6 @@ _EDGE_PX = 8
 class Turning:
     least_yaw: Degrees = 10.0
     most_yaw: Degrees = 90.0
-    most_portrait_yaw: Degrees = FRONT_DEGREES
-    """The generator learns from the portraits that are turned no further than this to begin with."""
-    morph_share: Share = 0.0
-    """The share of those that first take eyes, nose or mouth from a second portrait, which makes new people."""
     pitch_spread: Degrees = 9.0
     """The standard deviation."""
     most_shading: Share = 0.55

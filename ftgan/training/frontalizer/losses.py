@@ -1,6 +1,6 @@
 """FT-GAN's objective (its equation 3), and the paired losses that the bundled generator adds."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -46,8 +46,6 @@ class LossWeights:
     """Against a discriminator on the ResNet's features, from the first step."""
     inner_face: Amount = 0.0
     """Paired: the distance between ImageNet VGG-16 features of the eyes, nose and mouth."""
-    distinct: Amount = 0.0
-    """Paired: that distance, less the same to another front of the batch. It keeps faces from looking average."""
     outline: Amount = 1.0
     """For an outlined generator: the cross-entropy of the front's outline, and of the side view's surroundings."""
     spike: Amount = 0.0
@@ -78,8 +76,13 @@ def pixel_loss(made: Tensor, real: Tensor, face: Tensor) -> Tensor:
 
 def _window(side_px: int, most_stray_px: int, *pictures: Tensor) -> list[Tensor]:
     """One square near their middle. It moves from step to step, or a trunk's strides would print a grid on faces."""
-    margins = (max(0, side - side_px) // 2 for side in pictures[0].shape[2:])
-    y, x = (margin + int(torch.randint(-(most := min(margin, most_stray_px)), most + 1, ())) for margin in margins)
+
+    def start(length_px: int) -> int:
+        margin = max(0, length_px - side_px) // 2
+        stray = min(margin, most_stray_px)
+        return margin + int(torch.randint(-stray, stray + 1, ()))
+
+    y, x = map(start, pictures[0].shape[2:])
     return [maps[..., y : y + side_px, x : x + side_px] for maps in pictures]
 
 
@@ -108,19 +111,13 @@ def feature_losses(features: list[RealAndMade], face: Tensor) -> dict[str, Tenso
     }
 
 
-def inner_face_losses(vgg: VggTrunk, made: Tensor, real: Tensor) -> dict[str, Tensor]:
-    """`inner_face` alone is least for a face that is rather like everyone's. `distinct` gives no credit for that."""
+def inner_face_loss(vgg: VggTrunk, made: Tensor, real: Tensor) -> Tensor:
     made, real = _window(_INNER_FACE_PX, _MOST_STRAY_PX, made, real)
     with torch.no_grad():
         targets = vgg(real)
-    features, mean = vgg(made), partial(torch.mean, dtype=torch.float32)
-
-    def distance(fronts: Iterable[Tensor]) -> Tensor:
-        errors = [mean((own - front).abs()) / mean(front) for own, front in zip(features, fronts, strict=True)]
-        return torch.stack(errors).sum()
-
-    to_own, to_others = distance(targets), distance(maps.roll(1, 0) for maps in targets)
-    return {"inner_face": to_own, "distinct": to_own - to_others}
+    mean = partial(torch.mean, dtype=torch.float32)
+    errors = [mean((own - target).abs()) / mean(target) for own, target in zip(vgg(made), targets, strict=True)]
+    return torch.stack(errors).sum()
 
 
 def outline_loss(layers: Layers, true: Outlines) -> Tensor:
@@ -168,7 +165,7 @@ def paired_losses(generator: Generator, judges: Judges, pairs: Pairs) -> Judged:
     if layers and pairs.outlines:
         losses["outline"] = outline_loss(layers, pairs.outlines)
     if judges.vgg:
-        losses |= inner_face_losses(judges.vgg, made, pairs.frontal.pictures)
+        losses["inner_face"] = inner_face_loss(judges.vgg, made, pairs.frontal.pictures)
     if judges.trunk:
         features, face = read_features(judges.trunk, made, pairs)
         losses |= feature_losses(features, face)

@@ -20,7 +20,6 @@ from ftgan.models.weights import load_model
 from ftgan.training.faces.augment import uniform
 from ftgan.training.faces.bending import cells, spread_over
 from ftgan.training.faces.crops import CropPairs, Crops, CropStore
-from ftgan.training.faces.morph import morph, morph_shares, skin_colour
 from ftgan.training.faces.turning import Turning, turn_at_random
 
 # About what the box aligner leaves.
@@ -39,21 +38,11 @@ class PortraitPairs:
 
     @torch.no_grad()
     def __call__(self, indices: Sequence[int]) -> CropPairs:
-        fronts = [self._front(index) for index in indices]
+        fronts = [evenly_lit(self._store.load([self._rows[index]])) for index in indices]
         posed = Crops.joined([turn_at_random(load_head(self._head), front, self._turning) for front in fronts])
         boxes = move(true_box(posed.placement), uniform(-1, 1, len(fronts), 4) * _BOX_ERROR.limits())
         found = _keypoint_network().points(posed.canvases[:, :3] / 255, boxes)
         return CropPairs(posed._replace(placement=found, labels=found), Crops.joined(fronts))
-
-    def _front(self, index: int) -> Crops:
-        front = evenly_lit(self._store.load([self._rows[index]]))
-        if not self._turning.morph_share or torch.rand(()) >= self._turning.morph_share:
-            return front
-        donor = evenly_lit(self._store.load([self._rows[int(torch.randint(len(self), ()))]]))
-        canvases, donated = front.canvases / 255, donor.canvases / 255
-        donated[:, :3] *= skin_colour(canvases, front.placement) / skin_colour(donated, donor.placement)
-        morph(canvases, front.placement, donated, donor.placement, morph_shares(1))
-        return front._replace(canvases=(255 * canvases).round_().byte())
 
 
 @cache

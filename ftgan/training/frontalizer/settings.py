@@ -48,15 +48,7 @@ class FrontalizerSettings(Settings):
             network=replace(self.network, outlined=False),
             warm_share=0.0,
             losses=replace(
-                self.losses,
-                pixel=0.0,
-                feature=0.0,
-                texture=0.0,
-                realism=0.0,
-                inner_face=0.0,
-                distinct=0.0,
-                outline=0.0,
-                spike=0.0,
+                self.losses, pixel=0.0, feature=0.0, texture=0.0, realism=0.0, inner_face=0.0, outline=0.0, spike=0.0
             ),
             pairing=replace(self.pairing, paired=False, morph_share=0.0, blotch_share=0.0, mirror_targets=False),
         )

@@ -23,7 +23,6 @@ from ftgan.models.weights import channels_last, load_model
 from ftgan.runtime.terminal import counted
 from ftgan.training.engine.sampling import MixedSampler
 from ftgan.training.engine.task import Data, Task
-from ftgan.training.faces.turning import Turning
 from ftgan.training.frontalizer.discriminators import DiscriminatorObjective, FeatureDiscriminator
 from ftgan.training.frontalizer.keypoint_sources import load_keypoint_source
 from ftgan.training.frontalizer.losses import GeneratorObjective, Judges, paired_losses
@@ -47,11 +46,11 @@ class _Load:
     whole_head_share: float
     warm_steps: int
 
-    def __call__(self, step: int) -> LoadedPairs:
-        warm = step < self.warm_steps
-        # Every process must choose alike, so this goes by the step.
-        whole_head = warm and int((step + 1) * self.whole_head_share) > int(step * self.whole_head_share)
-        return self.loader(*self.sampler.draw(step), self.head_frame if whole_head else self.frame, reverse=not warm)
+    def __call__(self, batch: int) -> LoadedPairs:
+        warm = batch < self.warm_steps
+        # Every process must choose alike, so this goes by the batch's number.
+        whole_head = warm and int((batch + 1) * self.whole_head_share) > int(batch * self.whole_head_share)
+        return self.loader(*self.sampler.draw(batch), self.head_frame if whole_head else self.frame, reverse=not warm)
 
 
 class FrontalizerTask(Task[LoadedPairs, Pairs]):
@@ -62,7 +61,7 @@ class FrontalizerTask(Task[LoadedPairs, Pairs]):
     ) -> None:
         """`source` stands in for the settings' keypoint source."""
         self.settings, self._data = settings, data
-        pairing, portraits = settings.pairing, _turnable(data.portraits.train, settings.turning)
+        pairing, portraits = settings.pairing, _turnable(data.portraits.train)
         posed = with_a_front(data.train, pairing.paired)
         if data.train and not posed:
             raise FtganError("Training needs people with both a frontal photo and a side view, or else --portraits.")
@@ -107,21 +106,16 @@ class FrontalizerTask(Task[LoadedPairs, Pairs]):
 
     def _loader(self, photos: Sequence[Photo], portraits: Sequence[Photo], pairing: Pairing) -> PairLoader:
         store, head, settings = self._data.store, self._data.portraits.head, self.settings
-        turning = settings.turning if pairing.augment else replace(settings.turning, morph_share=0.0)
-        turned = PortraitPairs(store, portraits, head, turning) if head else None
+        turned = PortraitPairs(store, portraits, head, settings.turning) if head else None
         return PairLoader(store, photos, pairing, load_model(Face3D).network, settings.network.guided, turned)
 
     def _choose_validation(self) -> None:
         """As many portraits as side views, if there are both. Without val people, train people fill the samples."""
         data, pairing, most = self._data, self.settings.pairing, self.settings.validation_photos
-        photos, portraits = data.val, _turnable(data.portraits.val, Turning())
+        photos, portraits = data.val, _turnable(data.portraits.val)
         self.validates = pairing.paired and bool(with_a_front(photos, True) or portraits)
         if not self.validates:
-            photos, portraits, most = (
-                data.train,
-                _turnable(data.portraits.train, self.settings.turning),
-                min(most, _SAMPLES_SHOWN),
-            )
+            photos, portraits, most = data.train, _turnable(data.portraits.train), min(most, _SAMPLES_SHOWN)
         self._val_loader = self._loader(photos, portraits, pairing.plain())
         each = -(-most // 2) if portraits and len(self._val_loader) else most
         self._val_draws: list[tuple[list[int], list[int]]] = [
@@ -130,8 +124,8 @@ class FrontalizerTask(Task[LoadedPairs, Pairs]):
         self._val_draws += [([], [i]) for i in spread(range(len(portraits)), each)]
 
 
-def _turnable(portraits: Sequence[Photo], turning: Turning) -> list[Photo]:
-    return [photo for photo in portraits if abs(photo.yaw) <= turning.most_portrait_yaw]
+def _turnable(portraits: Sequence[Photo]) -> list[Photo]:
+    return [photo for photo in portraits if photo.frontal]
 
 
 def _judges(
@@ -143,7 +137,7 @@ def _judges(
     if weights.feature or weights.texture or weights.realism:
         trunk = ResNetTrunk(settings.feature_layers)
         load_imagenet(trunk)
-    if weights.inner_face or weights.distinct:
+    if weights.inner_face:
         vgg = VggTrunk()
         load_imagenet(vgg)
     if weights.identity:
