@@ -2,7 +2,7 @@
 # Does the keypoint loss help, and does its source matter? Trains four models on the paper's HPID protocol, at equal
 # budgets, and writes the benchmark's tables to OUT. The same command resumes.
 #
-#     scripts/paper_experiment.sh HPID [SETTINGS.toml] [OUT] [OUT]
+#     scripts/paper_experiment.sh HPID [SETTINGS.toml] [OUT]
 #
 # Without a TOML file, the models are full size and train for the paper's 50 epochs. Judging them needs FaceNet.
 set -euo pipefail
