@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import torch
 from torch import Tensor
 
-from alignment.geometry.frames import Frame
+from alignment.geometry.frames import PORTRAIT, Frame, square_frame
 from alignment.geometry.layouts import JAW, MIRRORED
+from alignment.geometry.maps import sample
 from alignment.head.face3d import Face3D, Pose
 from alignment.head.far_side import MIRROR_DEGREES
-from alignment.head.triangles import piecewise_affine
+from alignment.head.template import MEAN_FRONT
+from alignment.head.triangles import Triangulation, piecewise_affine
 
 # Points around the face, for the right half of the head: (keypoint, x, y, z from it). They run round
 # the back of the head as they go outward, so that a profile unrolls into hair, ear and neck.
@@ -45,10 +48,35 @@ _ANCHORS = torch.tensor([row[0] for row in _INNER_POINTS + _RIM_POINTS])
 _OFFSETS = torch.tensor([row[1:] for row in _INNER_POINTS + _RIM_POINTS])
 # In eye-to-mouth units from the face's middle: what counts as on it, and as the far outline.
 _MIDDLE, _FAR_OUTLINE = 0.023, -0.8
-# The surround reaches at least this far every way. For a wider frame, its rim is repeated twice as far out.
-_REACH = 2.0
+# The mean face is triangulated this much beyond a frame, in eye-to-mouth units, since a face's own shape differs.
+_TEMPLATE_MARGIN = 0.25
+# Each round finds more exactly which place of the mean face a pixel of the front stands for.
+_INVERSION_ROUNDS = 2
 # At profile the middle of the face is its outline. A band this wide is read this far inside, clear of the background.
 _INSET_BAND, _INSET = 0.15, 0.05
+
+
+def _with_surround(fronts: Tensor) -> Tensor:
+    return torch.cat([fronts, fronts[..., _ANCHORS, :] + _OFFSETS[:, :2]], -2)
+
+
+def _with_outer_rim(points: Tensor) -> Tensor:
+    """The rim is repeated twice as far out, so that the mesh covers a frame that shows the whole head."""
+    return torch.cat([points, 2 * points[..., -len(_RIM_POINTS) :, :] - points.mean(-2, keepdim=True)], -2)
+
+
+_MEAN_MESH = _with_outer_rim(_with_surround(MEAN_FRONT))
+
+
+def _template_span(frame: Frame) -> int:
+    """In a PORTRAIT's pixels. It is even, so that a PORTRAIT's pixels fall on the template's."""
+    return 2 * round((max(frame.size) / 2 / frame.unit_px + _TEMPLATE_MARGIN) * PORTRAIT.unit_px)
+
+
+@lru_cache(8)
+def _mean_triangulation(side_px: int, device: torch.device) -> tuple[Frame, Triangulation]:
+    frame = square_frame(side_px, PORTRAIT.unit_px)
+    return frame, Triangulation.of(frame.from_units(_MEAN_MESH), frame).to(device)
 
 
 @dataclass(frozen=True)
@@ -62,14 +90,24 @@ class Mesh:
     yaw: Tensor
 
     def to_front(self, frame: Frame, device: torch.device | None = None) -> Tensor:
-        """The sampling grids (..., h, w, 2) of the warps: where each of the frame's pixels lies in the picture."""
-        frontal, posed = self.frontal, self.posed
-        if max(frame.size) / 2 > _REACH * frame.unit_px:
-            frontal, posed = (
-                torch.cat([points, 2 * points[..., -len(_RIM_POINTS) :, :] - points.mean(-2, keepdim=True)], -2)
-                for points in (frontal, posed)
-            )
-        return piecewise_affine(frame.from_units(frontal), posed, frame, device)
+        """The sampling grids (..., h, w, 2) of the warps: where each of the frame's pixels lies in the picture.
+
+        The mean face's triangulation serves every face. It gives two maps over the mean face: where each place lies
+        in the picture, and how far it is from where it lies in this face's front.
+        """
+        device = device or self.posed.device
+        template_frame, triangulation = _mean_triangulation(_template_span(frame), device)
+        frontal, posed = (
+            _with_outer_rim(points.reshape(-1, *points.shape[-2:])) for points in (self.frontal, self.posed)
+        )
+        shifts = (frontal - _MEAN_MESH) * template_frame.unit_px
+        shift_maps, posed_maps = (
+            triangulation.interpolate(one.to(device, non_blocking=True)) for one in (shifts, posed)
+        )
+        in_front = in_template = template_frame.from_units(frame.unit_grid(device)).expand(len(posed), -1, -1, -1)
+        for _ in range(_INVERSION_ROUNDS):
+            in_template = in_front - sample(shift_maps, in_template).permute(0, 2, 3, 1)
+        return sample(posed_maps, in_template).permute(0, 2, 3, 1).view(*self.posed.shape[:-2], *frame.size, 2)
 
     def from_front(self, frame: Frame, box: Tensor) -> Tensor:
         """The reverse, for one face and the frame cut around a box (1, 4). Where the halves overlap, the near wins."""
@@ -112,7 +150,7 @@ class Head:
         offsets = torch.where(behind, _OFFSETS * torch.tensor([1, 1, 0]), _OFFSETS).double()
         keypoints = _slide_to_outline(exact.keypoints, pose)
         surround = keypoints[..., _ANCHORS, :] + pose.project(offsets) - pose.origin[..., None, :]
-        frontal = torch.cat([self.front, self.front[..., _ANCHORS, :] + _OFFSETS[:, :2]], -2)
+        frontal = _with_surround(self.front)
         in_band = torch.exp(-((frontal[..., :1].double() / _INSET_BAND) ** 2))
         inward = scale * pose.rotation[..., None, :2, 2] * _INSET * turn.sin() ** 4
         return Mesh((torch.cat([keypoints, surround], -2) + in_band * inward).float(), frontal, self.pose.yaws)
