@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from ftgan.pipeline.locate import Located, Locator
     from ftgan.pipeline.paint import Painted, Painter
     from ftgan.pipeline.warp import Warped, warp
-    from recognition.interface import Recognizer
+    from recognition.own import OwnRecognizer as Recognizer
 
 # Unless this is set before it is imported, ONNX Runtime reports its use to its makers.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -67,11 +67,12 @@ _LAZY = {
     "Identification": "ftgan.matching.gallery",
     "Template": "ftgan.matching.template",
     "Verification": "ftgan.matching.matcher",
-    "Recognizer": "recognition.interface",
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "Recognizer":
+        return import_module("recognition.own").OwnRecognizer
     if name not in _LAZY:
         raise AttributeError(f"module 'ftgan' has no attribute '{name}'")
     return getattr(import_module(_LAZY[name]), name)

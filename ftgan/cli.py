@@ -17,7 +17,7 @@ from typer import Argument, Option
 
 from ftgan.benchmark.recognition.method_names import METHODS
 from ftgan.errors import FtganError
-from ftgan.pipeline.options import Background, Faces, Format, Framing, Method
+from ftgan.pipeline.options import DEFAULT_GUIDE, DEFAULT_RECOGNIZER, Background, Faces, Format, Framing, Method
 from ftgan.runtime.process import importing_torch, tune_process
 
 if TYPE_CHECKING:
@@ -46,7 +46,14 @@ class Timed(StrEnum):
 
 ModelOption = Annotated[Path | None, Option(help="A frontalizer from `ftgan train`. Default: the bundled one.")]
 FacesOption = Annotated[Faces, Option(help="Which faces of each photo.")]
-RecognizerOption = Annotated[str, Option(help="facenet, facenet-vggface2, dlib, a DeepFace model, or FILE.py:CLASS.")]
+RECOGNIZERS = "mobilefacenet, sface, facenet, facenet-vggface2, dlib, FILE.onnx, a DeepFace model, or FILE.py:CLASS."
+RecognizerOption = Annotated[str, Option(help=RECOGNIZERS)]
+MatcherOption = Annotated[
+    str | None, Option(help=f"{RECOGNIZERS} Default: the one that --thresholds names, or else {DEFAULT_RECOGNIZER}.")
+]
+GuideOption = Annotated[
+    str | None, Option(help=f"What guides refining: {DEFAULT_GUIDE} (the default), sface, facenet or FILE.onnx.")
+]
 ThresholdsOption = Annotated[Path | None, Option(help="A file from `ftgan calibrate -o`.")]
 DataArgument = Annotated[list[Path], Argument(help="A dataset, a CSV of image, person and yaw, or people's folders.")]
 PeopleOption = Annotated[Path | None, Option(help="Splits by person. Default: people.csv in or above DATA.")]
@@ -60,7 +67,7 @@ LabelledArgument = Annotated[
 ]
 RecognizersOption = Annotated[list[str] | None, Option(help="Repeatable. Default: facenet, and dlib if installed.")]
 MethodsOption = Annotated[list[str] | None, Option(help=f"Repeatable: {', '.join(METHODS)}. Default: all but refined.")]
-RefineOption = Annotated[bool, Option("--refine", help="Adjust each picture until FaceNet sees the photo's person.")]
+RefineOption = Annotated[bool, Option("--refine", help="Adjust each picture until it shows the photo's person.")]
 FalseAcceptsOption = Annotated[float, Option(metavar="RATE", help="The share of strangers that may match.")]
 FrontalizersOption = Annotated[list[Path] | None, Option(help="Repeatable: a trained frontalizer to add.")]
 
@@ -95,6 +102,7 @@ def frontalize(
     background: Annotated[Background, Option(help="What is behind the person.")] = Background.photo,
     file_format: Annotated[Format, Option("--format", help="The pictures' file type.")] = Format.png,
     refine: RefineOption = False,
+    guide: GuideOption = None,
     combine: Annotated[
         bool, Option("--combine", help="One picture for each folder in SRC, from all it holds.")
     ] = False,
@@ -122,6 +130,7 @@ def frontalize(
             framing=framing,
             background=background,
             refine=refine,
+            guide=guide,
             min_quality=min_quality,
         )
         if team.rank:
@@ -137,19 +146,21 @@ def frontalize(
 def verify(
     a: Annotated[Path, Argument(help="A photo.")],
     b: Annotated[Path, Argument(help="Another photo.")],
-    recognizer: RecognizerOption = "facenet",
+    recognizer: MatcherOption = None,
     as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
     model: ModelOption = None,
     thresholds: ThresholdsOption = None,
     false_accepts: FalseAcceptsOption = 0.01,
     refine: RefineOption = False,
+    guide: GuideOption = None,
     device: DeviceOption = None,
 ) -> None:
     """Say whether two photos show one person. Exits with 0 if they do, and 1 if not."""
     with importing_torch():
         from ftgan.matching.matcher import Matcher
 
-    result = Matcher(recognizer, model, thresholds, device, refine=refine, false_accepts=false_accepts).verify(a, b)
+    matcher = Matcher(recognizer, model, thresholds, device, refine=refine, guide=guide, false_accepts=false_accepts)
+    result = matcher.verify(a, b)
     print(json.dumps(asdict(result)) if as_json else result)
     raise typer.Exit(0 if result.match else 1)
 
@@ -159,13 +170,14 @@ def identify(
     gallery: Annotated[Path, Argument(help="A folder for each known person, or a file named after each.")],
     probes: Annotated[list[Path], Argument(help="Photos, or folders of them.")],
     out: Annotated[Path, Option("--output", "-o", help="The CSV file to write.")],
-    recognizer: RecognizerOption = "facenet",
+    recognizer: MatcherOption = None,
     faces: FacesOption = Faces.largest,
     top: Annotated[int, Option(min=1, max=100, metavar="K", help="How many of the nearest people to list.")] = 1,
     model: ModelOption = None,
     thresholds: ThresholdsOption = None,
     false_accepts: FalseAcceptsOption = 0.01,
     refine: RefineOption = False,
+    guide: GuideOption = None,
     device: DeviceOption = None,
 ) -> None:
     """Name the people in photos, or say that they are strangers."""
@@ -173,8 +185,26 @@ def identify(
         from ftgan.commands.identify import identify
         from ftgan.matching.matcher import Matcher
 
-    matcher = Matcher(recognizer, model, thresholds, device, refine=refine, false_accepts=false_accepts)
+    matcher = Matcher(recognizer, model, thresholds, device, refine=refine, guide=guide, false_accepts=false_accepts)
     summary = identify(matcher, gallery, probes, out, faces, top)
+    print(summary)
+    raise typer.Exit(summary.exit_status)
+
+
+@app.command()
+def embed(
+    sources: Annotated[list[Path], Argument(metavar="SRC...", help="Photos, or folders of them.")],
+    out: Annotated[Path, Option("--output", "-o", help="The .jsonl or .npz file to write.")],
+    recognizer: RecognizerOption = DEFAULT_RECOGNIZER,
+    faces: FacesOption = Faces.largest,
+    device: DeviceOption = None,
+) -> None:
+    """Write each face's embedding, to keep in a database of your own."""
+    with importing_torch():
+        from ftgan.commands.embed import embed
+        from ftgan.matching.embedder import Embedder
+
+    summary = embed(Embedder.load(recognizer, device=device), sources, out, faces)
     print(summary)
     raise typer.Exit(summary.exit_status)
 
@@ -182,11 +212,13 @@ def identify(
 @app.command()
 def calibrate(
     data: DataArgument,
-    recognizer: RecognizerOption = "facenet",
+    recognizer: RecognizerOption = DEFAULT_RECOGNIZER,
     out: Annotated[Path | None, Option("--output", "-o", help="Default: where verify and identify look.")] = None,
     people: PeopleOption = None,
+    portraits: Annotated[Path | None, Option(help="Single photos of further people who look alike.")] = None,
     cache: Annotated[Path | None, Option(help="A file that keeps the embeddings for another run.")] = None,
     refine: RefineOption = False,
+    guide: GuideOption = None,
     model: ModelOption = None,
     device: DeviceOption = None,
 ) -> None:
@@ -194,14 +226,23 @@ def calibrate(
     from ftgan.commands.calibrate import calibrate
 
     calibration, path = calibrate(
-        data, recognizer, out, model=model, people=people, cache=cache, device=device, refine=refine
+        data,
+        recognizer,
+        out,
+        model=model,
+        people=people,
+        cache=cache,
+        device=device,
+        refine=refine,
+        guide=guide,
+        portraits=portraits,
     )
     print(f"{calibration}\nThresholds: {path}")
 
 
 @app.command()
 def models(
-    download: Annotated[list[str] | None, Option(help="First fetch facenet, facenet-vggface2 or dlib.")] = None,
+    download: Annotated[list[str] | None, Option(help="First fetch this recogniser, such as mobilefacenet.")] = None,
 ) -> None:
     """List the weights on this machine, and check them."""
     from ftgan.commands import inventory
@@ -242,6 +283,7 @@ def recognition(
     out: ReportOption,
     recognizer: RecognizersOption = None,
     method: MethodsOption = None,
+    guide: GuideOption = None,
     model: FrontalizersOption = None,
     outputs: Annotated[list[Path] | None, Option(help="Repeatable: a folder of another tool's pictures.")] = None,
     protocol: Annotated[str, Option(help="unseen, everyone, paper-hpid, paper-multipie or setting2.")] = "unseen",
@@ -254,7 +296,7 @@ def recognition(
     from ftgan.benchmark.recognition.entrants import Entrants
     from ftgan.benchmark.recognition.run import Plan, run_benchmark
 
-    entrants = Entrants(recognizer or (), method or (), model or (), outputs or ())
+    entrants = Entrants(recognizer or (), method or (), model or (), outputs or (), guide)
     _finish(run_benchmark(Plan(data, entrants, protocol, split, people, ordinary), out, device))
 
 
@@ -265,6 +307,7 @@ def pairs(
     pairs: Annotated[Path | None, Option(help="Default: pairs.txt, splits.txt or Protocol/Split/FP.")] = None,
     recognizer: RecognizersOption = None,
     method: MethodsOption = None,
+    guide: GuideOption = None,
     model: FrontalizersOption = None,
     frames: Annotated[int, Option(min=1, help="The most frames of a video to pool.")] = 20,
     split: SplitOption = "test",
@@ -275,7 +318,7 @@ def pairs(
     from ftgan.benchmark.recognition.entrants import Entrants
     from ftgan.benchmark.recognition.pairs import PairsPlan, benchmark_pairs
 
-    entrants = Entrants(recognizer or (), method or (), model or ())
+    entrants = Entrants(recognizer or (), method or (), model or (), guide=guide)
     _finish(benchmark_pairs(PairsPlan(data, entrants, pairs, frames, split, people), out, device))
 
 

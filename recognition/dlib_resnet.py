@@ -8,7 +8,7 @@ import dlib
 import numpy as np
 from PIL import Image
 
-from recognition.interface import Rectangle, Stock
+from recognition.interface import FaceView, Recognizer, Rectangle
 
 # Dlib's detector and network keep their working memory in themselves, so two threads would mix their pictures.
 _IN_USE = threading.Lock()
@@ -16,7 +16,7 @@ _IN_USE = threading.Lock()
 _TALL, _SQUARE_SIDE, _SQUARE_CENTRE = 1.1, 0.72, 0.58
 
 
-class Dlib(Stock):
+class Dlib(Recognizer):
     name = "dlib"
     stock_threshold = 0.6
 
@@ -30,8 +30,8 @@ class Dlib(Stock):
             boxes = self._detector(np.array(picture), 1)
         return [(box.left(), box.top(), box.width(), box.height()) for box in boxes]
 
-    def embed_each(self, pictures: Sequence[Image.Image], faces: Sequence[Rectangle]) -> list[np.ndarray]:
-        return list(map(self._embed, map(np.array, pictures), faces))
+    def embed_faces(self, faces: Sequence[FaceView]) -> list[np.ndarray]:
+        return [self._embed(np.array(face.picture), face.rectangle) for face in faces]
 
     def five_points(self, picture: Image.Image, face: Rectangle) -> np.ndarray:
         """(5, 2): the outer and inner corner of the image-right eye, the same of the other, and the nose's base."""

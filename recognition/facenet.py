@@ -8,29 +8,40 @@ import torch
 from facenet_pytorch import MTCNN, InceptionResnetV1, extract_face, fixed_image_standardization
 from facenet_pytorch.models.inception_resnet_v1 import BasicConv2d
 from PIL import Image
+from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
-from recognition.interface import Rectangle, Stock
+from recognition.interface import FaceView, Guide, Rectangle
 
 SIZE_PX = 160
 # Without a margin, recognition at profile falls by about a third.
 MARGIN_PX = 32
-# How much wider and higher than the detector's box that makes the crop.
-CROP_SCALE = SIZE_PX / (SIZE_PX - MARGIN_PX)
 
 
-class FaceNet(Stock):
-    stock_threshold = 1.0
+class _Network(nn.Module):
+    """The Inception-ResNet, with its batch norms folded in, for crops in 0..1."""
 
-    def __init__(self, name: str, weights_file: Path, device: torch.device) -> None:
-        self.name, self._device = name, device
-        self._mtcnn = MTCNN(device=device)
+    def __init__(self, weights_file: Path) -> None:
+        super().__init__()
         weights = torch.load(weights_file, map_location="cpu", weights_only=True)
-        self.network = InceptionResnetV1().eval().requires_grad_(False)
-        self.network.load_state_dict({key: value for key, value in weights.items() if not key.startswith("logits.")})
-        for layer in [one for one in self.network.modules() if isinstance(one, BasicConv2d)]:
-            layer.conv, layer.bn = fuse_conv_bn_eval(layer.conv, layer.bn), torch.nn.Identity()
+        self.resnet = InceptionResnetV1().eval()
+        self.resnet.load_state_dict({key: value for key, value in weights.items() if not key.startswith("logits.")})
+        for layer in [one for one in self.resnet.modules() if isinstance(one, BasicConv2d)]:
+            layer.conv, layer.bn = fuse_conv_bn_eval(layer.conv, layer.bn), nn.Identity()
+
+    def forward(self, crops: Tensor) -> Tensor:
+        return self.resnet(fixed_image_standardization(255 * crops).contiguous(memory_format=torch.channels_last))
+
+
+class FaceNet(Guide):
+    stock_threshold, side_px, tolerates_int8 = 1.0, SIZE_PX, True
+
+    def __init__(self, name: str, weights_digest: str, weights_file: Path, device: torch.device) -> None:
+        self.name, self.weights_digest, self.device = name, weights_digest, device
+        self._mtcnn = MTCNN(device=device)
+        self.network = _Network(weights_file).eval().requires_grad_(False)
         self.network.to(device, memory_format=torch.channels_last)
+        self.embedding_runner = self.network
 
     def detect(self, picture: Image.Image) -> list[Rectangle]:
         if min(picture.size) < self._mtcnn.min_face_size:
@@ -38,11 +49,16 @@ class FaceNet(Stock):
         corners, _ = self._mtcnn.detect(picture)
         return [] if corners is None else [(x, y, right - x, bottom - y) for x, y, right, bottom in corners.tolist()]
 
-    def embed_each(self, pictures: Sequence[Image.Image], faces: Sequence[Rectangle]) -> list[np.ndarray]:
-        corners = [(x, y, x + width, y + height) for x, y, width, height in faces]
-        crops = [extract_face(*face, SIZE_PX, MARGIN_PX) for face in zip(pictures, corners, strict=True)]
-        return list(self.describe(torch.stack(crops).to(self._device)).cpu().numpy())
+    def crop_transforms(self, rectangles: Tensor, keypoints: Tensor) -> Tensor:
+        """The rectangle is stretched over all of the crop but its margin."""
+        corners, sizes = rectangles.split(2, dim=1)
+        steps = sizes / (SIZE_PX - MARGIN_PX)
+        first_pixels = corners + steps * (0.5 - MARGIN_PX / 2) - 0.5
+        return torch.cat([steps.diag_embed(), first_pixels[:, None]], 1)
 
-    def describe(self, crops: torch.Tensor) -> torch.Tensor:
-        """Crops (n, 3, 160, 160) in 0..255 to embeddings (n, 512) of unit length."""
-        return self.network(fixed_image_standardization(crops).contiguous(memory_format=torch.channels_last))
+    def cut(self, faces: Sequence[FaceView]) -> Tensor:
+        """By the makers' own function, which also smooths a large face and stops at the picture's edge."""
+        crops = []
+        for picture, (x, y, width, height), _ in faces:
+            crops.append(extract_face(picture, np.array([x, y, x + width, y + height]), SIZE_PX, MARGIN_PX))
+        return torch.stack(crops).to(self.device) / 255

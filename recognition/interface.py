@@ -1,73 +1,137 @@
-"""What ftgan asks of a recogniser."""
+"""What ftgan asks of a recogniser. Each one knows its own crop, and a `Guide` also has a gradient."""
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Protocol, runtime_checkable
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import NamedTuple, Protocol
 
 import numpy as np
+import torch
+import torch.nn.functional as F
 from PIL import Image
+from torch import Tensor, nn
 
-from recognition.search import Metric, distances
+from recognition.fingerprint import PATTERN_FACE, Signature, pattern_picture
+from recognition.search import distances
 
 # x, y, width and height, in the picture's pixels.
 Rectangle = tuple[float, float, float, float]
 
 
-@runtime_checkable
-class Recognizer(Protocol):
+class FaceView(NamedTuple):
+    """One face in a picture."""
+
+    picture: Image.Image
+    rectangle: Rectangle
+    keypoints: np.ndarray | None = None
+    """(68, 2) in iBUG order, in the picture's pixels. Without them, a recogniser that needs them asks its finder."""
+
+
+class FaceFinder(Protocol):
+    """What stands in for the detector and the keypoint network that a recogniser lacks."""
+
+    def detect(self, picture: Image.Image) -> list[Rectangle]: ...
+
+    def keypoints(self, face: FaceView) -> np.ndarray:
+        """Those that the face has, or else newly found ones."""
+
+
+class Recognizer(ABC):
     name: str
     stock_threshold: float
     """The distance below which its makers call two faces one person."""
+    thread_safe = True
+    takes_any_box = True
+    """Whether it crops well from another detector's rectangle. If not, it gets the photo and its own detector's."""
+    reads_keypoints = False
+    """Whether its crop follows the keypoints, and so is level however the face is tilted."""
+    trained_on: frozenset[str] = frozenset()
+    """For one that ftgan trained, its training people."""
+    threshold_people: frozenset[str] = frozenset()
+    """And those who set its thresholds."""
 
+    @abstractmethod
     def detect(self, picture: Image.Image) -> list[Rectangle]:
         """The faces that its own detector finds."""
 
-    def embed(self, picture: Image.Image, face: Rectangle) -> np.ndarray:
-        """One face's vector, after its own cropping and scaling."""
-
-
-class Stock(ABC):
-    """What FaceNet and Dlib have besides. They take a face from any detector's box, and threads may share them."""
-
     @abstractmethod
-    def embed_each(self, pictures: Sequence[Image.Image], faces: Sequence[Rectangle]) -> list[np.ndarray]:
-        """The vector of one face in each picture."""
+    def embed_faces(self, faces: Sequence[FaceView]) -> list[np.ndarray]:
+        """The embedding of each face, after its own cropping and scaling."""
 
     def embed(self, picture: Image.Image, face: Rectangle) -> np.ndarray:
-        return self.embed_each([picture], [face])[0]
+        return self.embed_faces([FaceView(picture, face)])[0]
 
-
-class Trained(ABC):
-    """What a recogniser that ftgan trained has besides."""
-
-    people: frozenset[str]
-    """Whom it was trained on."""
-    threshold_people: frozenset[str]
-    """Who set its thresholds."""
-    side_px: int
-    """Of the aligned faces that its network takes."""
-
-    @abstractmethod
     def distances(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """In place of the Euclidean ones."""
+        """(n, m), between embeddings (n, d) and (m, d)."""
+        return distances(a, b)
+
+    def fingerprint(self) -> np.ndarray:
+        """Its embedding of a fixed pattern, by which its weights are known."""
+        return self.embed(pattern_picture(), PATTERN_FACE)
+
+    @cached_property
+    def signature(self) -> Signature:
+        return Signature(self.name, self.fingerprint().astype(float).round(5).tolist())
+
+    def as_guide(self) -> "Guide | None":
+        """Itself, if it has a gradient."""
+        return None
+
+
+class Guide(Recognizer):
+    """A recogniser that can say how a picture should change to look more like someone.
+
+    Its crops are RGB tensors (n, 3, side, side) in 0..1, and its embeddings have unit length.
+    """
+
+    side_px: int
+    device: torch.device
+    weights_digest: str
+    """Names its weights' file, on any machine."""
+    network: nn.Module
+    """From crops to embeddings, for autograd."""
+    embedding_runner: Callable[[Tensor], Tensor]
+    """What does the same where no gradient is needed: the network itself, or something quicker."""
+    tolerates_int8 = False
+    """Whether its embeddings stay good enough for matching when its network is quantized."""
 
     @abstractmethod
-    def embed_aligned(self, face: np.ndarray) -> np.ndarray:
-        """The vector of a face (side, side, 3) in 0..1 that is aligned already."""
+    def crop_transforms(self, rectangles: Tensor, keypoints: Tensor) -> Tensor:
+        """(n, 3, 2): what takes a crop's (x, y, 1) to its picture, for rectangles (n, 4) and keypoints (n, 68, 2)."""
 
+    @abstractmethod
+    def cut(self, faces: Sequence[FaceView]) -> Tensor:
+        """The same crops, from pictures of any size."""
 
-def metric_of(recognizer: Recognizer) -> Metric:
-    return recognizer.distances if isinstance(recognizer, Trained) else distances
+    def as_guide(self) -> "Guide":
+        return self
 
+    def embed_faces(self, faces: Sequence[FaceView]) -> list[np.ndarray]:
+        return list(self.describe(self.cut(faces)).cpu().numpy())
 
-def trained_on(recognizer: Recognizer) -> frozenset[str]:
-    return recognizer.people if isinstance(recognizer, Trained) else frozenset()
+    @torch.no_grad()
+    def describe(self, crops: Tensor) -> Tensor:
+        """Embeddings (n, d)."""
+        return F.normalize(self.embedding_runner(crops).float())
 
+    @torch.enable_grad()
+    def gradient(self, crops: Tensor, targets: Tensor) -> Tensor:
+        """That of each crop's cosine with its target (n, d), up to a positive factor for each crop."""
+        crops = crops.detach().requires_grad_()
+        return torch.autograd.grad((F.normalize(self.network(crops).float()) * targets).sum(), crops)[0]
 
-def fitted_on(recognizer: Recognizer) -> frozenset[str]:
-    """Also those who set its thresholds."""
-    return recognizer.people | recognizer.threshold_people if isinstance(recognizer, Trained) else frozenset()
+    def crop_grids(self, transforms: Tensor) -> Tensor:
+        """(n, side, side, 2): where each pixel of each crop lies in its picture."""
+        steps = torch.arange(self.side_px, device=transforms.device)
+        across, down, corner = transforms[:, :, None, None].unbind(1)
+        return corner + across * steps[:, None] + down * steps[:, None, None]
+
+    def jittered(self, transforms: Tensor, shifts: Tensor, scales: Tensor) -> Tensor:
+        """Crops that are moved by shares (n, 2) of their side, and that show `scales` (n,) times as much."""
+        axes, corners = transforms[:, :2], transforms[:, 2:]
+        moves = self.side_px * shifts + (1 - scales[:, None]) * (self.side_px - 1) / 2
+        return torch.cat([axes * scales[:, None, None], corners + moves[:, None] @ axes], 1)
 
 
 def stock_embedding(

@@ -17,7 +17,7 @@ from ftgan import Frontalizer, cli
 from ftgan.matching.recognizers import load_recognizer
 from ftgan.models.downloads import DOWNLOADS, FAN_WEIGHTS
 from ftgan.models.keypoints import untrained_fan
-from ftgan.models.recognizers import dlib_installed
+from ftgan.models.recognizers import dlib_installed, is_downloaded
 
 ROOT = Path(__file__).parent.parent
 DEMO = ROOT / "demo"
@@ -113,7 +113,7 @@ def data():
 
 
 def _recognizer(name):
-    if not all(file.path.exists() for file in DOWNLOADS[name]) or (name == "dlib" and not dlib_installed()):
+    if not is_downloaded(name) or (name == "dlib" and not dlib_installed()):
         if os.environ.get("CI") and DATA.is_dir():
             pytest.fail(f"CI must run {name} for real")
         pytest.skip(f"needs weights: ftgan models --download {name}")
@@ -130,7 +130,17 @@ def facenet(_private_folders):
     return _recognizer("facenet")
 
 
-@pytest.fixture(params=["facenet", "dlib"])
+@pytest.fixture(scope="session")
+def mobilefacenet(_private_folders):
+    return _recognizer("mobilefacenet")
+
+
+@pytest.fixture(scope="session")
+def sface(_private_folders):
+    return _recognizer("sface")
+
+
+@pytest.fixture(params=["mobilefacenet", "sface", "facenet", "dlib"])
 def recognizer(request):
     return request.getfixturevalue(request.param)
 

@@ -58,12 +58,12 @@ def on_pretend_gpu(monkeypatch):
     return run
 
 
-def test_frontalize_and_verify_run(on_pretend_gpu, facenet, folder, tmp_path):
+def test_frontalize_and_verify_run(on_pretend_gpu, mobilefacenet, folder, tmp_path):
     photos = folder({"b/1.jpg": "b_left_quarter", "b/2.jpg": "b_right_profile"})
     looks = "--size", "256", "--framing", "head", "--background", "plain"
     printed = on_pretend_gpu(
         ["frontalize", photos, "-o", tmp_path / "plain", "--sheet"],
-        ["frontalize", photos, "-o", tmp_path / "combined", "--combine", *looks],
+        ["frontalize", photos, "-o", tmp_path / "combined", "--combine", "--refine", *looks],
         ["verify", DEMO / "b_front.jpg", DEMO / "b_left_quarter.jpg"],
     )
     assert all(part in printed for part in ("2 frontalized", "1 frontalized", "Same person"))

@@ -10,12 +10,15 @@ import torch
 from torch import Tensor
 
 from alignment.geometry.layouts import EYES, MOUTH
+from alignment.geometry.maps import constant
 
 ASPECT = 56 / 46
 QUARTER_TURN = math.pi / 2
 # The true box, in eye-to-mouth units: the distance from the eyes' midpoint to the mouth's centre.
 WIDTH_IN_EYE_MOUTH = 2.3
 CENTRE_BELOW_EYES = 0.4
+# Where MTCNN puts its rectangle on a front, in the same units from the true box's centre: x, y, width and height.
+_USUAL_RECTANGLE = (-1.06, -1.49, 2.14, 2.84)
 
 
 def rotate(points: Tensor, radians: Tensor) -> Tensor:
@@ -36,6 +39,13 @@ def true_box(keypoints: Tensor, parts: tuple[slice, slice] = (EYES, MOUTH)) -> T
     eyes, mouth = (keypoints[:, part].mean(1) for part in parts)
     down = mouth - eyes
     return box_from_axis(eyes + CENTRE_BELOW_EYES * down, down)
+
+
+def usual_rectangles(keypoints: Tensor) -> Tensor:
+    """(n, 4): the x, y, width and height that a detector would give for upright faces (n, 68, 2)."""
+    boxes = true_box(keypoints)
+    rectangles = constant(_USUAL_RECTANGLE, boxes.device) * boxes[:, 2:3] / WIDTH_IN_EYE_MOUTH
+    return torch.cat([boxes[:, :2] + rectangles[:, :2], rectangles[:, 2:]], 1)
 
 
 def move(boxes: Tensor, offsets: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ftgan.data.folders import read_sources
 from ftgan.data.layouts import Photo, spread
+from ftgan.data.portraits import PORTRAITS, read_portraits
 from ftgan.data.splits import read_splits
 from ftgan.errors import FtganError, UnreadableImageError
 from ftgan.files.embedding_cache import EmbeddingCache
@@ -20,8 +21,6 @@ from ftgan.matching.template import Template
 from ftgan.pipeline.locate import Located
 from ftgan.pipeline.quality import Fault
 from ftgan.runtime.terminal import progress
-from recognition.fingerprint import fingerprint
-from recognition.interface import metric_of, trained_on
 from recognition.thresholds import FEWEST_PEOPLE
 
 log = logging.getLogger(__name__)
@@ -40,15 +39,17 @@ def calibrate(
     cache: Path | None = None,
     device: str | None = None,
     refine: bool = False,
+    guide: str | None = None,
+    portraits: Path | None = None,
 ) -> tuple[Calibration, Path]:
     """Calibrate on the train and val people, never the test people, and save the result."""
     if out and out.exists():
         read_calibration(out)  # Only an earlier calibration may be overwritten.
-    embedder = Embedder.load(recognizer, model, device, refine)
+    embedder = Embedder.load(recognizer, model, device, refine, guide)
     by_person = defaultdict(list)
     for photo in _calibration_photos(data, people):
         # A recogniser tells its own training people apart too easily.
-        if photo.tilt == 0 and not photo.is_among(trained_on(embedder.recognizer)):
+        if photo.tilt == 0 and not photo.is_among(embedder.recognizer.trained_on):
             by_person[photo.person].append(photo)
     if len(by_person) < FEWEST_PEOPLE:
         raise FtganError(
@@ -56,6 +57,7 @@ def calibrate(
             f"and the data has {len(by_person)}."
         )
     photos = [photo for own in by_person.values() for photo in spread(own, max(5, MOST_PHOTOS // len(by_person)))]
+    photos += _look_alikes(portraits) if portraits else []
     samples = embed_samples(embedder, photos, cache)
     shares = choose_shares(samples, embedder.recognizer.stock_threshold)
     pairs = fit_pairs(samples, shares, embedder.recognizer.stock_threshold)
@@ -66,9 +68,10 @@ def calibrate(
         frontalizer=embedder.frontalizer.digest,
         frontalized_share=shares,
         pairs=pairs,
-        people=sorted(by_person),
-        fingerprint=fingerprint(embedder.recognizer).astype(float).round(5).tolist(),
+        people=sorted({photo.person for photo in photos}),
+        fingerprint=embedder.recognizer.signature.fingerprint,
         refined=refine,
+        guide=embedder.frontalizer.refiner.guide.name if embedder.frontalizer.refiner else "",
     )
     out = out or calibration.default_path
     calibration.save(out)
@@ -83,6 +86,16 @@ def _calibration_photos(data: Sequence[Path], people: Path | None) -> list[Photo
     held_out = frozenset(name for own in splits for photo in own["test"] for name in photo.names)
     photos = {photo.path: photo for own in splits for photo in own["train"] + own["val"]}
     return [photo for photo in photos.values() if not photo.is_among(held_out)]
+
+
+def _look_alikes(folder: Path) -> list[Photo]:
+    """Single portraits, without any test people. Each of the index's sources is a group, whose strangers look alike."""
+    portraits = read_portraits(folder)
+    return spread([photo for photo in portraits.photos if portraits.splits.get(photo.path) != "test"], MOST_PHOTOS)
+
+
+def _group(photo: Photo) -> str:
+    return f"{PORTRAITS}/{photo.sitting}" if photo.dataset == PORTRAITS else photo.dataset
 
 
 def embed_samples(embedder: Embedder, photos: Sequence[Photo], cache_file: Path | None) -> Samples:
@@ -103,15 +116,18 @@ def embed_samples(embedder: Embedder, photos: Sequence[Photo], cache_file: Path 
 
         originals = dict(described(photos, 0, frontalizer.locator.digest))
         turned = [photo for photo, template in originals.items() if unseen[photo] and template.pose != POSES[0]]
+        # A recogniser that the generator learnt from reads the photo better than anything that it taught.
+        if frontalizer.was_shaped_by(embedder.recognizer):
+            turned = []
         fronts = originals | dict(described(turned, 1, frontalizer.digest))
     rows = [
-        (photo.person, photo.dataset, template.yaw, unseen[photo], template.embedding, fronts[photo].embedding)
+        (photo.person, _group(photo), template.yaw, unseen[photo], template.embedding, fronts[photo].embedding)
         for photo, template in originals.items()
     ]
     if not rows:
         raise FtganError("No usable face was found in any of the photos.")
     person, dataset, yaw, unseen_rows, original, frontalized = map(np.array, zip(*rows, strict=True))
-    return Samples(person, dataset, yaw, unseen_rows, original, frontalized, metric_of(embedder.recognizer))
+    return Samples(person, dataset, yaw, unseen_rows, original, frontalized, embedder.recognizer.distances)
 
 
 def _usable(found: Iterable[tuple[Photo, Template | UnreadableImageError | None]]) -> Iterator[tuple[Photo, Template]]:

@@ -1,25 +1,18 @@
 """`ftgan identify`: who is in these photos?"""
 
-import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 
 from ftgan.commands.cells import BOX_COLUMNS, face_cells
+from ftgan.commands.embedded_sources import EmbeddedSources
 from ftgan.commands.summary import Summary
-from ftgan.errors import FtganError, UnreadableImageError
-from ftgan.files.formats import pixel_count
-from ftgan.files.sources import count_photos, walk
+from ftgan.errors import FtganError
 from ftgan.files.spreadsheets import writing_table
-from ftgan.matching.gallery import Gallery, Identification
+from ftgan.matching.gallery import Identification
 from ftgan.matching.matcher import Matcher
-from ftgan.matching.template import Template
-from ftgan.pipeline.describing import describe_faces
 from ftgan.pipeline.options import Faces
-from ftgan.runtime.terminal import counted, progress
-
-log = logging.getLogger(__name__)
+from ftgan.runtime.terminal import counted
 
 COLUMNS = (
     "source",
@@ -35,41 +28,23 @@ COLUMNS = (
     "message",
 )
 
-Embedded = list[Template] | UnreadableImageError
-
 
 def identify(
     matcher: Matcher, folder: Path, probes: Sequence[Path], out: Path, faces: str = "largest", top: int = 1
 ) -> Summary:
     if out.is_dir():
         raise FtganError(f"{out} is a folder. Give the name of a CSV file.")
-    photos, passed_over = count_photos(walk(probes), probes)
+    embedded = EmbeddedSources(matcher.embedder, matcher.templates_of, probes, faces == Faces.all)
+    summary = embedded.summary(out)
     further = [f"{column}_{rank}" for rank in range(2, top + 1) for column in ("nearest", "distance")]
     with writing_table(out, [*COLUMNS, *further]) as write, closing(matcher.gallery(folder)) as gallery:
-        summary = Summary(out, photos, passed_over, other_unread=gallery.unread)
+        summary.other_unread = gallery.unread
         summary.notes.append(
             f"Gallery: {counted(len(gallery.names), 'face')} under {counted(len(set(gallery.names)), 'name')}."
         )
-        paths = (entry.path for entry in walk(probes) if entry.is_photo)
-        embedded = matcher.embedder.workers.map(partial(_embed, matcher, faces == Faces.all), paths, pixel_count)
-        for path, templates in progress(embedded, "Photos", photos):
-            for row in _rows(gallery, templates, top):
-                summary.statuses[str(row["status"])] += 1
-                write({"source": path, "match": False, **row})
+        for path, row in embedded.rows(lambda templates: list(map(_row, gallery.search(templates, top))), summary):
+            write({"source": path, "match": False, **row})
     return summary
-
-
-def _embed(matcher: Matcher, every: bool, paths: list[Path]) -> Iterator[tuple[Path, Embedded]]:
-    locator = matcher.embedder.frontalizer.locator
-    return zip(paths, describe_faces(locator, paths, matcher.templates_of, every), strict=True)
-
-
-def _rows(gallery: Gallery, templates: Embedded, top: int) -> list[dict[str, object]]:
-    if isinstance(templates, UnreadableImageError):
-        log.warning(str(templates))
-        return [{"status": templates.status, "message": templates.cause}]
-    found = gallery.search(templates, top)
-    return [{"face": number, **_row(one)} for number, one in enumerate(found)] or [{"status": "no_face"}]
 
 
 def _row(found: Identification) -> dict[str, object]:

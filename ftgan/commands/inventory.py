@@ -15,6 +15,7 @@ from ftgan.errors import FtganError
 from ftgan.matching.recognizers import load_recognizer
 from ftgan.models.downloads import DOWNLOADS
 from ftgan.models.generator import Generator
+from ftgan.models.recognizers import is_downloaded
 from ftgan.models.weights import bundled_path, load_model
 
 
@@ -44,7 +45,7 @@ def inventory(fetch: Sequence[str]) -> Iterator[Item]:
             yield Item(path.stem, [path], str(error), failed=True)
     for name, downloads in DOWNLOADS.items():
         files = [file.path for file in downloads]
-        if not all(file.exists() for file in files):
+        if not is_downloaded(name):
             yield Item(name, files, f"not downloaded (ftgan models --download {name})")
             continue
         try:

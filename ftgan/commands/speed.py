@@ -12,6 +12,7 @@ import torch
 from ftgan.benchmark.recognition.people import with_yaws
 from ftgan.benchmark.speed import scenes, stock
 from ftgan.benchmark.speed.races import COLUMNS, RESULTS, Race, run_races
+from ftgan.commands.embed import embed
 from ftgan.commands.frontalize.run import Request, frontalize_folder
 from ftgan.commands.identify import identify
 from ftgan.data.layouts import Photo
@@ -20,11 +21,12 @@ from ftgan.files.embedding_cache import EmbeddingCache
 from ftgan.files.spreadsheets import check_replaceable
 from ftgan.matching.gallery import Gallery, gallery_cache
 from ftgan.matching.matcher import Matcher
-from ftgan.models.downloads import DOWNLOADS
-from ftgan.models.recognizers import dlib_installed
+from ftgan.matching.recognizers import load_recognizer
+from ftgan.models.recognizers import dlib_installed, is_downloaded
 from ftgan.models.rehearsal import rehearsal_photos
 from ftgan.pipeline.frontalizer import Frontalizer
 from ftgan.pipeline.locate import Locator
+from ftgan.pipeline.options import DEFAULT_GUIDE, DEFAULT_RECOGNIZER
 from ftgan.runtime.batches import batches
 from ftgan.runtime.devices import choose_device, hardware
 from ftgan.training.faces.crops import CropStore
@@ -58,6 +60,10 @@ def _frontalizing(photos: Sequence[Path], folder: Path, device: torch.device) ->
     of_largest, of_every = ((partial(frontalize_command, one), partial(_batch, one)) for one in (largest, every))
     yield Race("frontalize", photos, *whole, *of_largest)
     yield Race("frontalize, one at a time", photos, *whole, python=partial(_one_at_a_time, largest))
+    if _can_be_timed("--refine", [DEFAULT_GUIDE]):
+        refining = Frontalizer(refine=True, device=device)
+        runs = partial(frontalize_command, refining), partial(_batch, refining)
+        yield Race("frontalize --refine", photos[::_FEWER_MATCHED], *whole, *runs)
     yield Race("frontalize, 12 MP", scenes.phone_photos(few, folder), "decoding alone", stock.decode, *of_largest)
     yield Race("all 6 faces, 3 MP", scenes.group_photos(photos, len(few), folder), *detection, *of_every)
     for name, size in (("3 MP", scenes.SCENE_SIZE), ("0.3 MP", scenes.SMALL_SCENE_SIZE)):
@@ -69,15 +75,25 @@ def _matching(photos: Sequence[Path], folder: Path, device: torch.device, stack:
     rehearsal_photos()[2].save(known / "composite.png")
     stack.callback(gallery_cache(known).unlink, missing_ok=True)
     some = photos[::_FEWER_MATCHED]
-    for name in ("facenet", "dlib") if dlib_installed() else ("facenet",):
-        if not all(file.path.exists() for file in DOWNLOADS[name]):
-            log.warning(f"{name} is not timed. First run: ftgan models --download {name}")
+    # MobileFaceNet comes without a detector, so it is timed against the usual stock choice.
+    baselines = {DEFAULT_RECOGNIZER: "facenet", "facenet": "facenet"} | ({"dlib": "dlib"} if dlib_installed() else {})
+    for name, stock_name in baselines.items():
+        if not _can_be_timed(name, [name, stock_name]):
             continue
         matcher = Matcher(name, device=device)
-        baseline = f"stock {name}", partial(stock.embed, matcher.embedder.recognizer)
+        baseline = f"stock {stock_name}", partial(stock.embed, load_recognizer(stock_name, device))
         in_python = partial(_identify_each, stack.enter_context(closing(matcher.gallery(known))))
         yield Race(f"identify, {name}", some, *baseline, partial(_identify_command, matcher, known), in_python)
         yield Race(f"verify, {name}", some, *baseline, python=partial(_verify_pairs, matcher))
+        if name == DEFAULT_RECOGNIZER:
+            yield Race("embed", some, *baseline, partial(_embed_command, matcher), partial(_embed_many, matcher))
+
+
+def _can_be_timed(what: str, recognizers: Sequence[str]) -> bool:
+    missing = [name for name in recognizers if not is_downloaded(name)]
+    if missing:
+        log.warning(f"{what} is not timed. First run: ftgan models --download {missing[0]}")
+    return not missing
 
 
 def _preparing(photos: Sequence[Path], device: torch.device) -> Iterator[Race]:
@@ -98,6 +114,14 @@ def _one_at_a_time(frontalizer: Frontalizer, photos: Sequence[Path], out: Path) 
 
 def _identify_command(matcher: Matcher, known: Path, photos: Sequence[Path], out: Path) -> None:
     identify(matcher, known, photos, out / "matches.csv")
+
+
+def _embed_command(matcher: Matcher, photos: Sequence[Path], out: Path) -> None:
+    embed(matcher.embedder, photos, out / "faces.jsonl")
+
+
+def _embed_many(matcher: Matcher, photos: Sequence[Path], out: Path) -> None:
+    list(matcher.embed_many(photos))
 
 
 def _identify_each(gallery: Gallery, photos: Sequence[Path], out: Path) -> None:

@@ -11,11 +11,16 @@ from ftgan.errors import FtganError
 
 
 @contextmanager
-def replacing(target: Path) -> Iterator[Path]:
-    """Yield a hidden path to write to, which becomes `target` only if the block succeeds."""
+def replacing(target: Path, private: bool = False) -> Iterator[Path]:
+    """Yield a hidden path to write to, which becomes `target` only if the block succeeds.
+
+    Only its owner can read a `private` file.
+    """
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".ftgan-{uuid.uuid4().hex}.partial")
     try:
+        if private:
+            partial.touch(0o600)
         yield partial
         partial.replace(target)
     except OSError as error:
@@ -26,8 +31,8 @@ def replacing(target: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def write_whole(target: Path, content: bytes) -> None:
-    with replacing(target) as partial:
+def write_whole(target: Path, content: bytes, private: bool = False) -> None:
+    with replacing(target, private) as partial:
         partial.write_bytes(content)
 
 

@@ -57,6 +57,11 @@ class Calibration:
     fingerprint: list[float] = field(default_factory=list)
     refined: bool = False
     """Whether its frontalized faces were."""
+    guide: str = ""
+    """The name of the recogniser that guided that. Files from version 0.4.0 name none, and had FaceNet."""
+
+    def share_at(self, yaw: float) -> float:
+        return self.frontalized_share[pose_of(yaw)]
 
     def check_supports(self, false_accepts: float) -> None:
         """A rate must lie within those at which strangers were counted."""

@@ -1,37 +1,60 @@
 """Which of the calibrations on this machine a matcher uses."""
 
+import logging
 from collections.abc import Iterable
 from pathlib import Path
-
-import numpy as np
 
 from ftgan.errors import UncalibratedError
 from ftgan.matching.calibration import POSES, Calibration, pair_names, read_calibration
 from ftgan.matching.deepface import DeepFaceRecognizer
-from ftgan.models.downloads import model_folder
+from ftgan.models.downloads import DOWNLOADS, model_folder
 from ftgan.models.weights import BUNDLED
-from recognition.fingerprint import fingerprint, same_fingerprint
+from ftgan.pipeline.options import DEFAULT_RECOGNIZER
+from recognition.fingerprint import same_fingerprint
 from recognition.interface import Recognizer
 from recognition.thresholds import FALSE_ACCEPTS
 
+log = logging.getLogger(__name__)
+
 _GALLERY_SIZES = (1, 10, 100, 1000, 100_000)
+
+
+def default_recognizer(thresholds: Path | None) -> str:
+    """The one that a thresholds file names, or else ftgan's default."""
+    if thresholds:
+        name = read_calibration(thresholds).recognizer
+        if name not in DOWNLOADS:
+            raise UncalibratedError(f"{thresholds} is for the recogniser '{name}'. Give that with --recognizer.")
+        return name
+    calibrated = {read_calibration(path).recognizer for path in _own_files()}
+    if "facenet" in calibrated and DEFAULT_RECOGNIZER not in calibrated:
+        log.warning(
+            f"Your own thresholds for facenet are not used, since the default recogniser is {DEFAULT_RECOGNIZER}. "
+            "Run `ftgan calibrate` again, or give --recognizer facenet."
+        )
+    return DEFAULT_RECOGNIZER
+
+
+def _own_files() -> list[Path]:
+    """The newest first."""
+    return sorted(model_folder().glob("thresholds-*.json"), key=lambda path: -path.stat().st_mtime)
 
 
 def find_calibration(
     recognizer: Recognizer, frontalizer: str, file: Path | None = None, refined: bool = False
 ) -> Calibration | None:
     """For these weights and the frontalizer of this digest: the one in `file`, or else the best on this machine."""
-    wanted = fingerprint(recognizer)
+    wanted = recognizer.signature.fingerprint
 
     def for_these_weights(paths: Iterable[Path]) -> list[Calibration]:
-        found = [one for one in map(read_calibration, paths) if same_fingerprint(np.array(one.fingerprint), wanted)]
+        found = [one for one in map(read_calibration, paths) if same_fingerprint(one.fingerprint, wanted)]
         if file and found and found[0].refined != refined:
             raise UncalibratedError(f"{file} was made {'without' if refined else 'with'} --refine. Use it that way.")
         return [one for one in found if one.refined == refined]
 
     if file:
         return next(iter(for_these_weights([file])), None)
-    own = for_these_weights(sorted(model_folder().glob("thresholds-*.json"), key=lambda path: -path.stat().st_mtime))
+    own = for_these_weights(_own_files())
     if isinstance(recognizer, DeepFaceRecognizer):
         return choose(own, None if refined else recognizer.calibration, frontalizer)
     return choose(own, next(iter(for_these_weights(sorted(BUNDLED.glob("thresholds-*.json")))), None), frontalizer)

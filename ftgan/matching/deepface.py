@@ -1,6 +1,7 @@
 """A trained DeepFace as a recogniser, with the pipeline's own detection and alignment in front of it."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +10,6 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from alignment.detection.detector import Detection
 from alignment.geometry.boxes import true_box
 from alignment.geometry.frames import PORTRAIT, Frame
 from alignment.geometry.maps import sample
@@ -18,9 +18,10 @@ from alignment.head.mesh import Head
 from ftgan.errors import ModelFileError
 from ftgan.matching.calibration import parse_calibration
 from ftgan.models.weights import load_model
-from ftgan.pipeline.locate import Locator
+from ftgan.pipeline.finder import Finder
 from recognition.deepface import SIZE_PX, DeepFace
-from recognition.interface import Rectangle, Trained
+from recognition.fingerprint import pattern
+from recognition.interface import FaceView, Recognizer, Rectangle
 
 # The middle of a PORTRAIT, from brow to chin.
 FACE = Frame(SIZE_PX, SIZE_PX, 0.6 * PORTRAIT.span)
@@ -48,31 +49,36 @@ def aligned_faces(canvases: Tensor, maps: AlignmentMaps, boxes: Tensor | None = 
     return FACE.crop(fill_hidden(sample(canvases, grids), hidden), boxes)
 
 
-class DeepFaceRecognizer(Trained):
-    side_px = SIZE_PX
+class DeepFaceRecognizer(Recognizer):
+    takes_any_box = False
 
     def __init__(self, name: str, file: Path, device: torch.device) -> None:
         model = load_model(DeepFace, file)
         if "thresholds" not in model.notes:
             raise ModelFileError(f"{file} is from an unfinished run, so it can't compare faces yet.")
-        self.name, self._network, self._locator = name, model.network.to(device), Locator(device)
-        stored = json.loads(model.notes["thresholds"])
+        self.name, self._network, self._finder = name, model.network.to(device), Finder(device)
+        self._device, stored = device, json.loads(model.notes["thresholds"])
         self.stock_threshold, self.calibration = stored["stock"], parse_calibration(stored, file)
-        self.people, self.threshold_people = model.people, frozenset(self.calibration.people)
+        self.trained_on, self.threshold_people = model.people, frozenset(self.calibration.people)
 
     def detect(self, picture: Image.Image) -> list[Rectangle]:
-        return [tuple(found.rectangle.tolist()) for found in self._locator.detector.all(picture)]
+        return self._finder.detect(picture)
 
-    def embed(self, picture: Image.Image, face: Rectangle) -> np.ndarray:
-        (found,) = self._locator.locate([picture], [Detection(torch.tensor(face, dtype=torch.float32))])
-        maps = alignment_maps(Head.stack([found.head]), self._network.architecture.alignment)
-        return self._describe(aligned_faces(found.canvas, maps))
+    def embed_faces(self, faces: Sequence[FaceView]) -> list[np.ndarray]:
+        return list(map(self._embed, faces))
 
     def distances(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return self._network.distances(a, b)
 
-    def embed_aligned(self, face: np.ndarray) -> np.ndarray:
-        return self._describe(torch.tensor(face, dtype=torch.float32).permute(2, 0, 1)[None].to(self._locator.device))
+    def fingerprint(self) -> np.ndarray:
+        """It gets the pattern unaligned, so that no other model plays a part."""
+        face = torch.tensor(pattern(SIZE_PX) / 2 + 0.5, dtype=torch.float32)
+        return self._describe(face.permute(2, 0, 1)[None].to(self._device))
+
+    def _embed(self, face: FaceView) -> np.ndarray:
+        found = self._finder.locate(face)
+        maps = alignment_maps(Head.stack([found.head]), self._network.architecture.alignment)
+        return self._describe(aligned_faces(found.canvas, maps))
 
     def _describe(self, faces: Tensor) -> np.ndarray:
         return self._network.descriptors(self._network(faces))[0].cpu().numpy()

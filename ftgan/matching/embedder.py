@@ -8,31 +8,28 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import nn
 from torchvision.ops import box_convert, box_iou
 
 from alignment.geometry.canvas import to_picture
 from ftgan.errors import FtganError, UnreadableImageError
 from ftgan.files.embedding_cache import Arrays, EmbeddingCache
-from ftgan.matching.recognizers import load_recognizer
-from ftgan.matching.template import Template, pack, unpack
+from ftgan.matching.recognizers import RecognizerChoice, load_recognizer
+from ftgan.matching.template import FORMAT_VERSION, Origin, Template, pack, unpack
 from ftgan.models.graphs import Part, run_as_graphs
 from ftgan.models.rehearsal import rehearsal_photos
 from ftgan.pipeline.describing import describe_largest
+from ftgan.pipeline.face import Face
 from ftgan.pipeline.frontalizer import Frontalizer
 from ftgan.pipeline.locate import Located
 from ftgan.pipeline.quality import Fault
 from ftgan.pipeline.warp import levelled
 from ftgan.pipeline.workers import Workers
 from ftgan.runtime.devices import choose_device, float32_only
-from recognition.facenet import FaceNet
-from recognition.fingerprint import fingerprint
-from recognition.interface import Recognizer, Rectangle, Stock, Trained
+from recognition.interface import FaceView, Guide, Recognizer
 
 # Recognisers' own detectors take too much time and memory on more, so they get the face's surroundings only.
 WHOLE_PHOTO_PIXELS = 2_100_000
@@ -44,45 +41,47 @@ _SAME_FACE_OVERLAP = 0.3
 _MOST_ROLL_DEGREES = 30
 
 
-class _Pictured(NamedTuple):
-    picture: Image.Image
-    face: Rectangle
-
-
 def recognizer_digest(recognizer: Recognizer) -> str:
     """Names the recogniser in caches, which may be strict: a miss only costs time."""
-    digest = hashlib.sha256(fingerprint(recognizer).round(3).tobytes()).hexdigest()[:16]
-    return f"{version('ftgan')} {recognizer.name} {digest}" + " float32" * float32_only()
+    digest = hashlib.sha256(np.round(recognizer.signature.fingerprint, 3).tobytes()).hexdigest()[:16]
+    arithmetic = "float32" if float32_only() else "fastest"
+    return f"{version('ftgan')} {FORMAT_VERSION} {recognizer.name} {digest} {arithmetic}"
 
 
 class Embedder:
     def __init__(self, recognizer: Recognizer, frontalizer: Frontalizer) -> None:
         self.recognizer, self.frontalizer = recognizer, frontalizer
         self.digest = recognizer_digest(recognizer)
-        on_cpu = frontalizer.locator.device.type == "cpu"
-        self._embedding = self._in_int8(recognizer) if isinstance(recognizer, FaceNet) and on_cpu else recognizer
+        guide = recognizer.as_guide()
+        in_int8 = guide and guide.tolerates_int8 and frontalizer.locator.device.type == "cpu"
+        self._quickest = self._in_int8(guide) if guide and in_int8 else recognizer
 
     @staticmethod
     def load(
-        recognizer: str | os.PathLike[str] | Recognizer,
-        model: str | os.PathLike[str] | None,
-        device: str | torch.device | None,
-        refine: bool,
+        recognizer: RecognizerChoice,
+        model: str | os.PathLike[str] | None = None,
+        device: str | torch.device | None = None,
+        refine: bool = False,
+        guide: str | os.PathLike[str] | None = None,
     ) -> "Embedder":
         device = choose_device(device)
-        if isinstance(recognizer, str | os.PathLike):
-            recognizer = load_recognizer(os.fspath(recognizer), device)
-        if refine and isinstance(recognizer, FaceNet):
+        loaded = load_recognizer(recognizer, device)
+        frontalizer = Frontalizer(model=model, device=device, refine=refine, guide=guide)
+        if frontalizer.refiner and frontalizer.refiner.guide.signature.matches(loaded.signature):
             raise FtganError(
-                "Refining is for other recognisers, such as dlib. FaceNet guides it, and does better on the photo."
+                f"Refining is for other recognisers, such as dlib or facenet. {loaded.name} guides it, and reads the "
+                "photo itself better."
             )
-        return Embedder(recognizer, Frontalizer(model=model, device=device, refine=refine))
+        return Embedder(loaded, frontalizer)
 
     @property
     def workers(self) -> Workers:
-        """A user's recogniser may not bear being called from several threads."""
         workers = Workers.on(self.frontalizer.locator.device)
-        return workers if isinstance(self.recognizer, Stock | Trained) else replace(workers, count=1)
+        return workers if self.recognizer.thread_safe else replace(workers, count=1)
+
+    def origin(self, frontalized_share: float) -> Origin:
+        pictures = self.frontalizer.digest if frontalized_share else ""
+        return Origin(self.recognizer.name, self.recognizer.signature.short_fingerprint, frontalized_share, pictures)
 
     def templates(self, faces: Sequence[Located], frontalized_shares: Sequence[float]) -> list[Template]:
         shared = list(zip(faces, frontalized_shares, strict=True))
@@ -92,10 +91,7 @@ class Embedder:
         for face, share in shared:
             parts = [(1 - share) * next(originals)] if share < 1 else []
             parts += [share * next(fronts)] if share else []
-            quality, embedding = face.quality, np.sum(parts, axis=0)
-            faults = quality.photo_faults + (Fault.MISPLACED,) * bool(share and Fault.MISPLACED in quality.faults)
-            figures = face.yaw, quality.score, quality.wear
-            templates.append(Template(embedding, face.pixel_box, *figures, faults, face.synthesized))
+            templates.append(self._template(face, np.sum(parts, axis=0), share))
         return templates
 
     def describe_files(
@@ -117,42 +113,65 @@ class Embedder:
         return self._embed(list(map(self._in_photo, faces)))
 
     def frontalized(self, faces: Sequence[Located]) -> list[np.ndarray]:
-        return self._embed([self._redetected(made.image, _PORTRAIT_FACE) for made in self.frontalizer.render(faces)])
+        return self._embed(list(map(self._in_picture, faces, self.frontalizer.render(faces))))
 
-    def _in_photo(self, face: Located) -> _Pictured:
+    def _template(self, face: Located, embedding: np.ndarray, frontalized_share: float) -> Template:
+        quality, faults = face.quality, face.quality.photo_faults
+        if frontalized_share and Fault.MISPLACED in quality.faults:
+            faults += (Fault.MISPLACED,)
+        return Template(
+            embedding,
+            face.pixel_box,
+            yaw=face.yaw,
+            pitch=face.pose.pitch,
+            roll=face.roll,
+            quality=quality.score,
+            wear=quality.wear,
+            faults=faults,
+            synthesized=face.synthesized,
+            origin=self.origin(frontalized_share),
+        )
+
+    def _in_photo(self, face: Located) -> FaceView:
         """The stock recognisers do best on the canvas, whose padding keeps a tightly cropped face in proportion.
 
         A user's may need its own detector's box, and the photo's own pixels.
         """
-        photo, stock = face.photo, isinstance(self.recognizer, Stock)
-        tilted = abs(math.degrees(face.pose.box[0, 3])) > _MOST_ROLL_DEGREES
-        if stock or tilted or photo.width * photo.height > WHOLE_PHOTO_PIXELS or face.window[0, 3]:
-            canvases, rectangles = levelled([face]) if tilted else (face.canvas, face.canvas_rectangle[None])
-            on_canvas = _Pictured(to_picture(canvases[0]), tuple(rectangles[0].tolist()))
-            return on_canvas if stock else self._redetected(*on_canvas)
-        return self._redetected(photo, tuple(face.rectangle.tolist()))
+        photo, recognizer = face.photo, self.recognizer
+        if abs(math.degrees(face.pose.box[0, 3])) > _MOST_ROLL_DEGREES and not recognizer.reads_keypoints:
+            canvases, rectangles = levelled([face])
+            view = FaceView(to_picture(canvases[0]), tuple(rectangles[0].tolist()))
+        elif recognizer.takes_any_box or photo.width * photo.height > WHOLE_PHOTO_PIXELS or face.window[0, 3]:
+            rectangle = tuple(face.canvas_rectangle.tolist())
+            view = FaceView(to_picture(face.canvas[0]), rectangle, face.head.keypoints.numpy())
+        else:
+            view = FaceView(photo, tuple(face.rectangle.tolist()), face.keypoints.numpy())
+        return view if recognizer.takes_any_box else self._redetected(view)
 
-    def _redetected(self, picture: Image.Image, face: Rectangle) -> _Pictured:
+    def _in_picture(self, face: Located, made: Face) -> FaceView:
+        view = FaceView(made.image, _PORTRAIT_FACE, self.frontalizer.frame.from_units(face.head.front).numpy())
+        return view if self.recognizer.reads_keypoints and self.recognizer.takes_any_box else self._redetected(view)
+
+    def _redetected(self, view: FaceView) -> FaceView:
         """With the recogniser's own box for that face, if it finds it."""
-        if found := self.recognizer.detect(picture):
-            boxes = box_convert(torch.tensor([face, *found], dtype=torch.float32), "xywh", "xyxy")
+        if found := self.recognizer.detect(view.picture):
+            boxes = box_convert(torch.tensor([view.rectangle, *found], dtype=torch.float32), "xywh", "xyxy")
             overlap, best = box_iou(boxes[:1], boxes[1:])[0].max(0)
-            face = found[int(best)] if overlap > _SAME_FACE_OVERLAP else face
-        return _Pictured(picture, face)
+            if overlap > _SAME_FACE_OVERLAP:
+                return view._replace(rectangle=found[int(best)])
+        return view
 
-    def _embed(self, faces: Sequence[_Pictured]) -> list[np.ndarray]:
-        if faces and isinstance(self._embedding, Stock):
-            return self._embedding.embed_each(*zip(*faces, strict=True))
-        return [np.asarray(self._embedding.embed(*face), np.float32) for face in faces]
+    def _embed(self, faces: Sequence[FaceView]) -> list[np.ndarray]:
+        return self._quickest.embed_faces(faces) if faces else []
 
-    def _in_int8(self, stock: FaceNet) -> FaceNet:
+    def _in_int8(self, stock: Guide) -> Guide:
         """A copy, since the benchmarks also use the stock one as their judge."""
         quick = copy.copy(stock)
-        quick.network = nn.Sequential(stock.network)
+        quick.embedding_runner = runner = nn.Sequential(stock.network)
 
         def rehearse() -> None:
             faces = filter(None, self.frontalizer.locator.largest_of_each(rehearsal_photos()))
-            quick.embed_each(*zip(*map(self._in_photo, faces), strict=True))
+            quick.embed_faces(list(map(self._in_photo, faces)))
 
-        run_as_graphs([Part(quick.network, "forward", self.digest, tolerance=0.15)], rehearse)
+        run_as_graphs([Part(runner, "forward", self.digest, tolerance=0.15)], rehearse)
         return quick

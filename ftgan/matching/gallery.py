@@ -22,7 +22,6 @@ from ftgan.matching.calibration import POSES
 from ftgan.matching.gallery_folder import KnownPhoto, known_photos
 from ftgan.matching.template import Template
 from ftgan.pipeline.options import Faces, one_of
-from ftgan.pipeline.quality import Fault
 from ftgan.runtime.terminal import progress
 from recognition.search import CHUNK, search
 
@@ -109,6 +108,8 @@ class Gallery:
             raise FtganError(f"top must be at least 1, not {top}.")
         if not probes:
             return []
+        for probe in probes:
+            self._matcher.check_comparable(probe)
         limits = np.array([self._matcher.gallery_limits(probe, len(self.names)) for probe in probes])
         embeddings = np.stack([probe.embedding for probe in probes])
         width = embeddings.shape[1]
@@ -195,11 +196,7 @@ def _open_cache(file: Path) -> EmbeddingCache:
 
 
 def _why_not(probe: Template, threshold: float) -> str:
-    if probe.synthesized:
-        return "synthesized"
-    if probe.faults:
-        return "too_small" if Fault.SMALL in probe.faults else "low_quality"
-    return "no_match" if threshold else "unsupported_pose"
+    return probe.refusal_status or ("no_match" if threshold else "unsupported_pose")
 
 
 def _warn_of_several_people(matcher: "Matcher", faces: dict[KnownPhoto, Template]) -> None:

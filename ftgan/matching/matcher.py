@@ -12,17 +12,20 @@ from pathlib import Path
 import torch
 from PIL import Image
 
-from ftgan.errors import NoFaceError, UncalibratedError, UnreadableImageError
+from ftgan.errors import FtganError, NoFaceError, UncalibratedError, UnreadableImageError
 from ftgan.files.embedding_cache import EmbeddingCache
 from ftgan.files.images import ImageSource, load_photo
-from ftgan.matching.calibration import POSES, PosePair, pair_name, pose_of
-from ftgan.matching.choosing import find_calibration
+from ftgan.matching.calibration import POSES, PosePair, pair_name
+from ftgan.matching.choosing import default_recognizer, find_calibration
 from ftgan.matching.embedder import Embedder
 from ftgan.matching.gallery import Gallery
+from ftgan.matching.recognizers import RecognizerChoice
 from ftgan.matching.template import Template
+from ftgan.pipeline.describing import describe_photos
 from ftgan.pipeline.locate import Located
+from ftgan.pipeline.options import Faces, one_of
 from ftgan.runtime.batches import batches
-from recognition.interface import Recognizer, metric_of
+from recognition.fingerprint import same_fingerprint
 from recognition.thresholds import FALSE_ACCEPTS
 
 log = logging.getLogger(__name__)
@@ -50,27 +53,29 @@ class Verification:
 
 
 class Matcher:
-    """Loads the models once. `recognizer` is a name, a DeepFace model, `FILE.py:CLASS`, or a `Recognizer`."""
+    """Loads the models once. `recognizer` is what `--recognizer` takes, or an object of your own class.
+
+    Without one, it is the one that `thresholds` names, or else MobileFaceNet.
+    """
 
     def __init__(
         self,
-        recognizer: str | os.PathLike[str] | Recognizer = "facenet",
+        recognizer: RecognizerChoice | None = None,
         model: str | os.PathLike[str] | None = None,
         thresholds: str | os.PathLike[str] | None = None,
         device: str | torch.device | None = None,
         *,
         refine: bool = False,
+        guide: str | os.PathLike[str] | None = None,
         false_accepts: float = FALSE_ACCEPTS,
     ) -> None:
-        self.embedder = Embedder.load(recognizer, model, device, refine)
+        thresholds = Path(thresholds) if thresholds else None
+        recognizer = default_recognizer(thresholds) if recognizer is None else recognizer
+        self.embedder = Embedder.load(recognizer, model, device, refine, guide)
         loaded, frontalizer = self.embedder.recognizer, self.embedder.frontalizer
-        self.metric, self.false_accepts = metric_of(loaded), false_accepts
-        name = os.fspath(recognizer) if isinstance(recognizer, str | os.PathLike) else None
-        options = ["--recognizer", name or f"FILE.py:{type(recognizer).__name__}"]
-        options += ["--model", os.fspath(model)] if model else []
-        remedy = f"To set them from photos of known people, run: ftgan calibrate DATA {shlex.join(options)}"
-        remedy += " --refine" * refine
-        found = find_calibration(loaded, frontalizer.digest, Path(thresholds) if thresholds else None, refine)
+        self.metric, self.false_accepts = loaded.distances, false_accepts
+        remedy = _how_to_calibrate(recognizer, model, refine, guide)
+        found = find_calibration(loaded, frontalizer.digest, thresholds, refine)
         if found is None:
             problem = f"{thresholds} is for other weights" if thresholds else f"{loaded.name} has no thresholds"
             raise UncalibratedError(f"{problem}. {remedy}")
@@ -102,6 +107,13 @@ class Matcher:
             return templates[0]
         raise _no_face(_name(photo, "the picture"))
 
+    def embed_many(self, photos: Iterable[ImageSource], faces: str = "largest") -> Iterator[list[Template]]:
+        """For each photo in turn, its largest face or all from the largest down. Only a few are held at a time."""
+        locator, every = self.embedder.frontalizer.locator, one_of(Faces, faces) == Faces.all
+        return self.embedder.workers.map_photos(
+            partial(describe_photos, locator, describe=self.templates_of, every=every), photos
+        )
+
     def gallery(self, folder: str | os.PathLike[str]) -> Gallery:
         """Enrol a folder of known people: a folder for each, or a file named after each."""
         return Gallery(self, Path(folder))
@@ -113,7 +125,7 @@ class Matcher:
         return [template for few in batches(faces, locator.batch_size) for template in self.templates_of(few)]
 
     def templates_of(self, faces: Sequence[Located]) -> list[Template]:
-        return self.embedder.templates(faces, [self.calibration.frontalized_share[pose_of(face.yaw)] for face in faces])
+        return self.embedder.templates(faces, [self.calibration.share_at(face.yaw) for face in faces])
 
     def describe_files(
         self, paths: Iterable[Path], cache: EmbeddingCache
@@ -136,7 +148,31 @@ class Matcher:
         share = 0 if probe.refusal else _tightening(probe.wear)
         return [share * pair.at(self.false_accepts / gallery_size) if pair else 0.0 for pair in pairs]
 
+    def check_comparable(self, template: Template) -> None:
+        """A template may have been stored long ago, and its numbers mean nothing to another recogniser."""
+        made, wanted = template.origin, self.embedder.origin(self.calibration.share_at(template.yaw))
+        if not made.recognizer:
+            # Version 0.4.0 named none, and had no recogniser that reads keypoints.
+            recognizer = self.embedder.recognizer
+            if recognizer.reads_keypoints or len(template.embedding) != len(recognizer.signature.fingerprint):
+                raise FtganError(
+                    f"This template names no recogniser, so it is not {wanted.recognizer}'s. Use the Matcher that made "
+                    'it, such as Matcher("facenet"), or embed its photo again.'
+                )
+        elif not same_fingerprint(made.weights, wanted.weights):
+            maker = made.recognizer if made.recognizer != wanted.recognizer else f"other weights of {made.recognizer}"
+            raise FtganError(
+                f"This template is from {maker}, and this matcher uses {wanted.recognizer}. Embed its photo again."
+            )
+        elif (made.frontalized_share, made.frontalizer) != (wanted.frontalized_share, wanted.frontalizer):
+            raise FtganError(
+                f"This matcher frontalizes a {template.pose} face otherwise than the one that made this template. "
+                "Embed its photo again."
+            )
+
     def compare(self, a: Template, b: Template) -> Verification:
+        self.check_comparable(a)
+        self.check_comparable(b)
         distance, threshold = float(self.metric(a.embedding[None], b.embedding[None])[0, 0]), self.threshold(a, b)
         pair, poses, message = self._pose_pair(a.pose, b.pose), pair_name(a.pose, b.pose), ""
         if a.refusal or b.refusal:
@@ -157,6 +193,25 @@ class Matcher:
         (x, y, width, height), count = face.pixel_box, 1 + sum(1 for _ in faces)
         choice = f"Of the {count} faces in {name}, the largest was used: {width}×{height} at x={x}, y={y}."
         return self.templates_of([face])[0], choice if count > 1 else ""
+
+
+def _how_to_calibrate(
+    recognizer: RecognizerChoice,
+    model: str | os.PathLike[str] | None,
+    refine: bool,
+    guide: str | os.PathLike[str] | None,
+) -> str:
+    if isinstance(recognizer, str | os.PathLike):
+        options = ["--recognizer", os.fspath(recognizer)]
+    else:
+        options = ["--recognizer", f"FILE.py:{type(recognizer).__name__}"]
+    if model:
+        options += ["--model", os.fspath(model)]
+    if refine:
+        options += ["--refine"]
+    if guide:
+        options += ["--guide", os.fspath(guide)]
+    return f"To set them from photos of known people, run: ftgan calibrate DATA {shlex.join(options)}"
 
 
 def _name(photo: ImageSource, otherwise: str) -> str:

@@ -1,5 +1,6 @@
 """Turning what follows `--recognizer` into a recogniser."""
 
+import os
 import runpy
 from pathlib import Path
 
@@ -8,33 +9,47 @@ import torch
 from ftgan.errors import FtganError
 from ftgan.matching.deepface import DeepFaceRecognizer
 from ftgan.models.downloads import DOWNLOADS
-from ftgan.models.recognizers import load_dlib, load_facenet
+from ftgan.models.recognizers import is_onnx, load_published
 from ftgan.models.weights import model_name
+from ftgan.pipeline.finder import Finder
 from recognition.interface import Recognizer
+from recognition.own import Adapter, OwnRecognizer
+
+RecognizerChoice = str | os.PathLike[str] | Recognizer | OwnRecognizer
 
 
-def load_recognizer(name: str, device: torch.device) -> Recognizer:
-    """A built-in recogniser, a DeepFace model's file, or `FILE.py:NAME`, where calling NAME gives the user's own."""
-    if name not in DOWNLOADS:
-        path = Path(name)
-        if path.suffix == ".safetensors" or (path.suffix != ".py" and path.exists()):
-            return DeepFaceRecognizer(model_name(path), path, device)
-        return _load_own(name)
-    return load_dlib() if name == "dlib" else load_facenet(name, device)
+def load_recognizer(choice: RecognizerChoice, device: torch.device) -> Recognizer:
+    """A built-in one's name, an ONNX file, a DeepFace model, `FILE.py:NAME`, or the user's own object."""
+    if isinstance(choice, Recognizer):
+        return choice
+    if not isinstance(choice, str | os.PathLike):
+        return _adapted(choice, type(choice).__name__, device)
+    name = os.fspath(choice)
+    if name in DOWNLOADS or is_onnx(name):
+        return load_published(name, device, Finder(device))
+    path = Path(name)
+    if path.suffix == ".safetensors" or (path.suffix != ".py" and path.exists()):
+        return DeepFaceRecognizer(model_name(path), path, device)
+    return _adapted(_run_users_file(name), name, device)
 
 
-def _load_own(name: str) -> Recognizer:
+def _run_users_file(name: str) -> object:
+    """What calling NAME gives, for `FILE.py:NAME`."""
     file, _, factory = name.rpartition(":")
     if not file.endswith(".py"):
         raise FtganError(
-            f"Unknown recogniser '{name}'. Choose {', '.join(DOWNLOADS)}, a DeepFace model, or FILE.py:CLASS."
+            f"Unknown recogniser '{name}'. Choose {', '.join(DOWNLOADS)}, FILE.onnx, a DeepFace model, "
+            "or FILE.py:CLASS."
         )
     if not Path(file).is_file():
         raise FtganError(f"{file} does not exist.")
     names = runpy.run_path(file)
     if factory not in names:
         raise FtganError(f"{file} defines no '{factory}'.")
-    recognizer = names[factory]()
-    if not isinstance(recognizer, Recognizer):
+    return names[factory]()
+
+
+def _adapted(own: object, name: str, device: torch.device) -> Recognizer:
+    if not isinstance(own, OwnRecognizer):
         raise FtganError(f"{name} must have name, stock_threshold, detect(picture) and embed(picture, face).")
-    return recognizer
+    return Adapter(own, Finder(device))

@@ -16,6 +16,9 @@ from ftgan.files.writing import replacing
 
 log = logging.getLogger(__name__)
 
+# How long a server may stay silent.
+TIMEOUT_S = 30
+
 
 def model_folder() -> Path:
     return Path(os.environ.get("FTGAN_MODELS") or user_cache_path("ftgan")).expanduser()
@@ -67,7 +70,7 @@ class Download:
         """One of pooch's downloaders."""
         from pooch import HTTPDownloader
 
-        HTTPDownloader(hooks={"response": _refuse_web_page})(url, file, pooch)
+        HTTPDownloader(timeout=TIMEOUT_S, hooks={"response": _refuse_web_page})(url, file, pooch)
 
     def _failure(self, cause: str) -> ModelFileError:
         return ModelFileError(
@@ -109,9 +112,23 @@ def _cause(error: BaseException) -> str:
 
 _FACENET = "https://github.com/timesler/facenet-pytorch/releases/download/v2.2.9"
 _DLIB = "https://github.com/davisking/dlib-models/raw/master"
+_ESP_DL = "https://github.com/espressif/esp-dl/raw/12c0616de145b704e1149c474b9a1e852e631d67"
+_SFACE = "https://huggingface.co/opencv/face_recognition_sface/resolve/main"
 
 # The files of each recogniser.
 DOWNLOADS = {
+    "mobilefacenet": [
+        Download(
+            f"{_ESP_DL}/models/human_face_recognition/models/p4/human_face_feat_mbf_s8_v1.espdl",
+            "0cd2629f7111b821f419531d0d3ff33d81018391fa57039acd1022a4531cfd48",
+        )
+    ],
+    "sface": [
+        Download(
+            f"{_SFACE}/face_recognition_sface_2021dec_int8bq.onnx",
+            "fb143eea07838aa532d1c95df5f69899974ea0140e1fba05e94204be13ed74ee",
+        )
+    ],
     "facenet": [Download(f"{_FACENET}/20180408-102900-casia-webface.pt")],
     "facenet-vggface2": [
         Download(

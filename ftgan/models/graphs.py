@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -24,7 +25,8 @@ log = logging.getLogger(__name__)
 
 # Torch's exporter keeps its state in globals.
 _DERIVING = threading.Lock()
-_ERRORS_ONLY = 3
+# Its errors are raised as well as logged.
+_FATAL_ONLY = 4
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Part:
     def cache_file(self) -> Path:
         recipe = self.weights_digest, self.int8_operators, self.float_layers, self.evened, self.tolerance, self.any_size
         name = digest(f"{version('ftgan')} {self.method} {recipe}".encode())
-        return user_cache_path("ftgan") / "graphs" / f"{name}.onnx"
+        return cache_folder() / f"{name}.graph"
 
 
 def resnet_part(network: nn.Module, method: str, weights_digest: str) -> Part:
@@ -59,18 +61,28 @@ def resnet_part(network: nn.Module, method: str, weights_digest: str) -> Part:
     )
 
 
+def open_session(model: bytes, simplified_file: Path | None = None) -> Any:
+    """With `simplified_file`, it also writes there the model with its constants folded, in ONNX's own operators."""
+    import onnxruntime
+
+    # For a program that imported it before ftgan could switch its reports off.
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    # It runs in its caller's thread. Threads of its own would compete with torch's, and gain nothing.
+    options.intra_op_num_threads, options.log_severity_level = 1, _FATAL_ONLY
+    if simplified_file:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        options.optimized_model_filepath = str(simplified_file)
+        # Otherwise weights that are stored as integers would stay so.
+        options.add_session_config_entry("session.disable_quant_qdq", "1")
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+
 class Graph:
     """Stands in for a part. It takes the faces one by one, which keeps their maps in the CPU's cache."""
 
     def __init__(self, model: bytes) -> None:
-        import onnxruntime
-
-        # For a program that imported it before ftgan could switch its reports off.
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        # It runs in its caller's thread. Threads of its own would compete with torch's, and gain nothing.
-        options.intra_op_num_threads, options.log_severity_level = 1, _ERRORS_ONLY
-        self._model, self._session = model, onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        self._model, self._session = model, open_session(model)
         self._names = [one.name for one in self._session.get_inputs()]
 
     def __reduce__(self) -> tuple[type, tuple[bytes]]:
@@ -102,10 +114,7 @@ def run_as_graphs(parts: Sequence[Part], rehearse: Callable[[], object]) -> None
                 with _DERIVING:
                     model = derive(part, calls)
                 graphs[number] = Graph(model)
-                try:
-                    write_whole(part.cache_file, model)
-                except OSError:
-                    _say_once(logging.WARNING, f"{part.cache_file.parent} can't be written, so each start is as slow.")
+                write_cached(part.cache_file, model)
     for part, graph in zip(parts, graphs, strict=True):
         if graph:
             setattr(part.network, part.method, graph)
@@ -117,10 +126,29 @@ def _say_once(level: int, message: str) -> None:
 
 
 def _cached(part: Part) -> Graph | None:
+    model = read_cached(part.cache_file)
+    return None if model is None else Graph(model)
+
+
+def cache_folder() -> Path:
+    return user_cache_path("ftgan") / "graphs"
+
+
+def read_cached(file: Path) -> bytes | None:
+    """None if it is missing or damaged. A graph with overwritten weights would still load, so it has a checksum."""
     try:
-        return Graph(part.cache_file.read_bytes())
-    except Exception:  # ONNX Runtime's errors for a damaged file have no common class.
+        content = file.read_bytes()
+    except OSError:
         return None
+    checksum, _, model = content.partition(b"\n")
+    return model if checksum == digest(model).encode() else None
+
+
+def write_cached(file: Path, model: bytes) -> None:
+    try:
+        write_whole(file, digest(model).encode() + b"\n" + model)
+    except OSError:
+        _say_once(logging.WARNING, f"{file.parent} can't be written, so each start is as slow.")
 
 
 def _record_calls(parts: Sequence[Part], rehearse: Callable[[], object]) -> list[list[tuple[Tensor, ...]]]:

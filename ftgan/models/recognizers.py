@@ -1,22 +1,61 @@
-"""Loading the stock recognisers from their makers' weights."""
+"""Loading the stock recognisers from their makers' weights, and any other from its ONNX file."""
 
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
 import torch
+from torch import Tensor
 
 from ftgan.errors import FtganError, ModelFileError
+from ftgan.files.digests import digest
 from ftgan.models.downloads import DOWNLOADS
+from ftgan.models.graphs import Graph, cache_folder, read_cached, write_cached
 from ftgan.models.weights import BAD_WEIGHTS
+from recognition.arcface import ArcFace
 from recognition.facenet import FaceNet
-from recognition.interface import Recognizer
+from recognition.interface import FaceFinder, Recognizer
+from recognition.layers import LayeredNetwork
+
+# As distances between embeddings of unit length. SFace's is its makers' own. The others' makers name none for this
+# crop, so they get that of a cosine of 0.3, which InsightFace's users commonly take.
+_SFACE_THRESHOLD, _USUAL_ARCFACE_THRESHOLD = 1.128, 1.183
 
 
 def dlib_installed() -> bool:
     return find_spec("dlib") is not None
 
 
-def load_dlib() -> Recognizer:
+def is_downloaded(name: str) -> bool:
+    return all(file.path.exists() for file in DOWNLOADS[name])
+
+
+def is_onnx(name: str) -> bool:
+    return name.lower().endswith(".onnx")
+
+
+def load_published(name: str, device: torch.device, finder: FaceFinder) -> Recognizer:
+    """One of `DOWNLOADS`, or an ArcFace-style ONNX file."""
+    if is_onnx(name):
+        if not (file := Path(name)).is_file():
+            raise FtganError(f"{file} does not exist.")
+        return _load_arcface(file.stem, file, _USUAL_ARCFACE_THRESHOLD, device, finder)
+    if name == "dlib":
+        return _load_dlib()
+    (file,) = _fetch(name)
+    if name in ("mobilefacenet", "sface"):
+        threshold = _SFACE_THRESHOLD if name == "sface" else _USUAL_ARCFACE_THRESHOLD
+        return _load_arcface(name, file, threshold, device, finder)
+    try:
+        return FaceNet(name, _weights_digest(file), file, device)
+    except BAD_WEIGHTS:
+        raise _damaged(name, file) from None
+
+
+def _load_dlib() -> Recognizer:
     if not dlib_installed():
         raise FtganError("Dlib is not installed. Run: pip install dlib-bin")
     from recognition.dlib_resnet import Dlib
@@ -24,12 +63,42 @@ def load_dlib() -> Recognizer:
     return Dlib(*_fetch("dlib"))
 
 
-def load_facenet(name: str, device: torch.device) -> FaceNet:
-    (file,) = _fetch(name)
-    try:
-        return FaceNet(name, file, device)
-    except BAD_WEIGHTS:
-        raise _damaged(name, file) from None
+def _load_arcface(name: str, file: Path, threshold: float, device: torch.device, finder: FaceFinder) -> ArcFace:
+    runner = _embedding_runner(file, device)
+    return ArcFace(name, _weights_digest(file), threshold, device, finder, runner, partial(_to_layers, file))
+
+
+def _weights_digest(file: Path) -> str:
+    return digest(file.read_bytes())[:16]
+
+
+def _embedding_runner(file: Path, device: torch.device) -> Callable[[Tensor], Tensor]:
+    """ONNX Runtime on the CPU; but on another device torch, if it has all the file's operators."""
+    if device.type != "cpu":
+        with suppress(ModelFileError):
+            return _to_layers(file).to(device, memory_format=torch.channels_last)
+    return partial(_on_cpu, Graph(_standard_onnx(file)))
+
+
+def _standard_onnx(file: Path) -> bytes:
+    """The file's network, for crops in 0..1. It is converted once, and then kept in the user's cache."""
+    cache_file = cache_folder() / f"recognizer-{digest(version('ftgan').encode() + file.read_bytes())}.graph"
+    if (cached := read_cached(cache_file)) is not None:
+        return cached
+    from ftgan.models.onnx_recognizers import read_recognizer, with_quick_prelus
+
+    write_cached(cache_file, converted := with_quick_prelus(read_recognizer(file)).SerializeToString())
+    return converted
+
+
+def _to_layers(file: Path) -> LayeredNetwork:
+    from ftgan.models.onnx_recognizers import read_recognizer, to_layers
+
+    return to_layers(read_recognizer(file), file)
+
+
+def _on_cpu(runner: Callable[[Tensor], Tensor], crops: Tensor) -> Tensor:
+    return runner(crops.cpu()).to(crops.device)
 
 
 def _fetch(name: str) -> list[Path]:

@@ -27,6 +27,7 @@ from ftgan.files.writing import replacing
 from ftgan.models.generator import Generator, GeneratorArchitecture
 from ftgan.runtime.settings import with_values
 from recognition.deepface import DeepFace, DeepFaceArchitecture
+from recognition.fingerprint import Signature
 
 # Of each kind of file, so that a change to one leaves the others readable by earlier releases.
 FORMAT_VERSIONS = {
@@ -40,6 +41,7 @@ FORMAT_VERSIONS = {
     "checkpoint": 1,
 }
 BUNDLED = Path(__file__).parent.parent / "weights"
+_LOSS_RECOGNIZERS = "loss_recognizers"
 
 # What torch raises on loading other people's weights from a file that holds something else.
 BAD_WEIGHTS = (
@@ -78,6 +80,20 @@ class Model(Generic[Network]):
     """Names these weights and this architecture, whatever the file is called."""
     notes: Mapping[str, str] = field(default_factory=dict)
     """All of the file's metadata."""
+
+    @property
+    def loss_recognizers(self) -> list[Signature]:
+        """The recognisers that were in its losses, those of earlier runs included."""
+        return [Signature(**one) for one in json.loads(self.notes.get(_LOSS_RECOGNIZERS, "[]"))]
+
+
+def loss_recognizers_note(signatures: Iterable[Signature]) -> dict[str, str]:
+    """For `save_model`. Each recogniser is listed once."""
+    distinct: list[Signature] = []
+    for signature in signatures:
+        if not any(map(signature.matches, distinct)):
+            distinct.append(signature)
+    return {_LOSS_RECOGNIZERS: json.dumps(list(map(asdict, distinct)))} if distinct else {}
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: Mapping[str, str]) -> None:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from PIL import Image
+
 from ftgan.errors import UnreadableImageError
 from ftgan.files.embedding_cache import Arrays, EmbeddingCache, Entry
 from ftgan.files.formats import pixel_count
@@ -23,12 +25,22 @@ def describe_faces(
 ) -> list[list[Description] | UnreadableImageError]:
     """For each of a batch of files: what `describe` makes of its largest face, or of `every` one."""
     photos, errors = load_each(dict(enumerate(paths)))
-    described: list[list[Description]] = [[] for _ in paths]
-    read = [described[number] for number in photos]
-    for found in batches(locator.faces_of_each(list(photos.values()), every), locator.batch_size):
-        for (place, _), description in zip(found, describe([face for _, face in found]), strict=True):
-            read[place].append(description)
-    return [errors.get(number, own) for number, own in enumerate(described)]
+    described = dict(zip(photos, describe_photos(locator, list(photos.values()), describe, every), strict=True))
+    return [errors[number] if number in errors else described[number] for number in range(len(paths))]
+
+
+def describe_photos(
+    locator: Locator,
+    photos: Sequence[Image.Image],
+    describe: Callable[[list[Located]], Sequence[Description]],
+    every: bool = False,
+) -> list[list[Description]]:
+    """The same for a batch of photos that are read already."""
+    described: list[list[Description]] = [[] for _ in photos]
+    for found in batches(locator.faces_of_each(photos, every), locator.batch_size):
+        for (number, _), description in zip(found, describe([face for _, face in found]), strict=True):
+            described[number].append(description)
+    return described
 
 
 def describe_largest(

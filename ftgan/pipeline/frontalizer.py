@@ -4,7 +4,6 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -14,24 +13,36 @@ from PIL import Image
 from torch import Tensor
 
 from alignment.geometry.frames import PORTRAIT, Frame
+from alignment.geometry.maps import constant
 from ftgan.errors import FtganError, NoFaceError
-from ftgan.files.formats import pixel_count
 from ftgan.files.images import ImageSource, each_of, load_photo
 from ftgan.pipeline.combine import Shortlist, View, blend, of_one_person, with_one_shape, worth_blending
 from ftgan.pipeline.cutout import Cutter, on_plain
 from ftgan.pipeline.face import Face
+from ftgan.pipeline.guides import load_guide
+from ftgan.pipeline.identities import identities
 from ftgan.pipeline.locate import Located, Locator
-from ftgan.pipeline.options import LARGEST_SIZE_PX, SMALLEST_SIZE_PX, Background, Faces, Framing, Method, one_of
+from ftgan.pipeline.options import (
+    DEFAULT_GUIDE,
+    LARGEST_SIZE_PX,
+    SMALLEST_SIZE_PX,
+    Background,
+    Faces,
+    Framing,
+    Method,
+    one_of,
+)
 from ftgan.pipeline.paint import Painted, Painter
 from ftgan.pipeline.refine import Refiner
 from ftgan.pipeline.warp import align, warp
 from ftgan.pipeline.workers import Workers
 from ftgan.runtime.batches import batches
+from recognition.interface import Recognizer
 
 log = logging.getLogger(__name__)
 
 # Counts the changes to the code that changed pictures. `scripts/pin_pictures.py` stores no new picture without one.
-RENDERING = 2
+RENDERING = 3
 NO_FACE, POOR, SOMEONE_ELSE = "no face was found", "its quality is too low", "it seems to show someone else"
 
 
@@ -50,27 +61,40 @@ class Frontalizer:
         framing: str = "face",
         background: str = "photo",
         refine: bool = False,
+        guide: str | os.PathLike[str] | None = None,
         min_quality: float = 0.0,
     ) -> None:
         self.method, self.faces = one_of(Method, method), one_of(Faces, faces)
         self.framing, self.background = one_of(Framing, framing), one_of(Background, background)
         _check(self.method, model, size, refine, min_quality)
+        if guide and not refine:
+            raise FtganError("A guide is only used for refining. Add --refine.")
         self.min_quality, self.locator = min_quality, Locator(device, keypoints)
         device = self.locator.device
         self.painter = Painter(model, device) if method == Method.gan else None
-        self.refiner = Refiner(device) if refine else None
+        self.refiner = Refiner(load_guide(guide or DEFAULT_GUIDE, device)) if refine else None
         self._cutter = None if background == Background.photo else Cutter(device)
         own = self.painter.frame if self.painter else PORTRAIT
         self.frame, self._working_frame = self._frames(own, int(size or own.width_px))
         """The pictures' frame, and that in which they are made."""
 
         stages = [stage for stage in (self.locator, self.painter, self._cutter) if stage]
-        looks = [str(self.frame.width_px), framing, background] * (self.frame != own or bool(self._cutter))
-        parts = [method, *(stage.digest for stage in stages), *looks, *["refined"] * bool(refine)]
-        self.digest = "-".join(parts) + "+" * RENDERING
+        parts = [method, *(stage.digest for stage in stages)]
+        if self.frame != own or self._cutter:
+            parts += [str(self.frame.width_px), framing, background]
+        if self.refiner:
+            parts += ["refined", self.refiner.guide.weights_digest]
+        self.digest = f"{'-'.join(parts)}+{RENDERING}"
         """Changes when the pictures would."""
         self.people = frozenset().union(*(stage.people for stage in stages))
         """Everyone that any stage was trained on."""
+
+    def was_shaped_by(self, recognizer: Recognizer) -> bool:
+        """Whether the recogniser guides the pictures, or was in the generator's loss. It then can't judge them."""
+        shaping = list(self.painter.loss_recognizers) if self.painter else []
+        if self.refiner:
+            shaping.append(self.refiner.guide.signature)
+        return any(map(recognizer.signature.matches, shaping))
 
     def __call__(self, photo: ImageSource, boxes: ArrayLike | None = None) -> list[Face]:
         """The largest face, or all from the largest down. Empty if there is none.
@@ -81,11 +105,7 @@ class Frontalizer:
 
     def batch(self, photos: Iterable[ImageSource]) -> list[list[Face]]:
         """The same for each of several photos, which is faster than one by one. Only a few are held at a time."""
-        # A file is read by its worker. Anything else may not stay as it is once the next photo is asked for.
-        sources = (
-            Path(os.fsdecode(one)) if isinstance(one, str | os.PathLike) else load_photo(one) for one in each_of(photos)
-        )
-        return list(Workers.on(self.locator.device).map(self._faces_of_each, sources, _pixels))
+        return list(Workers.on(self.locator.device).map_photos(self._faces_of_each, photos))
 
     def work_through(self, images: Sequence[Image.Image]) -> Iterator[tuple[int, Located, Face | None]]:
         """Each face in a batch of photos, after its photo's number. One under `min_quality` gets no picture."""
@@ -106,19 +126,19 @@ class Frontalizer:
 
     def combine_located(self, faces: Iterable[Located | None]) -> Face:
         """The same, from the face of each photo that has one."""
-        shortlist, left_out, identities = Shortlist(), {}, {}
+        shortlist, left_out, embeddings = Shortlist(), {}, {}
         for number, face in enumerate(faces):
             if face is None or not self.keeps(face):
                 left_out[number] = POOR if face else NO_FACE
                 continue
             shortlist.offer(View(number, face))
             if self.refiner:
-                identities[number] = self.refiner.identities([face])[0]
+                embeddings[number] = identities(self.refiner.guide, [face])[0]
         if not (views := shortlist.views()):
             raise NoFaceError(f"No face{' of that quality' * bool(self.min_quality)} was found in any of the photos.")
         identity = None
-        if identities:
-            numbers, seen = list(identities), torch.stack(list(identities.values()))
+        if embeddings:
+            numbers, seen = list(embeddings), torch.stack(list(embeddings.values()))
             same = of_one_person(seen, [numbers.index(view.number) for view in views])
             left_out |= {number: SOMEONE_ELSE for number, own in zip(numbers, same.tolist(), strict=True) if not own}
             views = [view for view in views if view.number not in left_out]
@@ -140,9 +160,9 @@ class Frontalizer:
         views = painter.inputs(warp(faces, painter.frame))
         return {name: value.cpu().contiguous().numpy() for name, value in views._asdict().items()}
 
-    def _faces_of_each(self, photos: Sequence[Path | Image.Image]) -> list[list[Face]]:
+    def _faces_of_each(self, photos: Sequence[Image.Image]) -> list[list[Face]]:
         faces: list[list[Face]] = [[] for _ in photos]
-        for number, _, face in self.work_through([load_photo(one) if isinstance(one, Path) else one for one in photos]):
+        for number, _, face in self.work_through(photos):
             faces[number] += [face] if face else []
         return faces
 
@@ -178,23 +198,21 @@ class Frontalizer:
         together = replace(parts[0], pictures=torch.cat([part.pictures for part in parts]))
         return blend(together, faces, self._working_frame)
 
-    def _finished(self, faces: Sequence[Located], painted: Painted, identities: Tensor | None = None) -> list[Face]:
-        """Cut out, refined and reduced, as far as the options ask."""
+    def _finished(self, faces: Sequence[Located], painted: Painted, targets: Tensor | None = None) -> list[Face]:
+        """Cut out, refined and reduced, as far as the options ask. `targets` stand in for the faces' identities."""
         frame, turned = self._working_frame, painted.synthesized.tolist()
         pictures = self._cutter(painted, frame) if self._cutter else painted.pictures
         if self.refiner and (some := [i for i, is_turned in enumerate(turned) if is_turned]):
-            identities = self.refiner.identities([faces[i] for i in some]) if identities is None else identities
-            yaws = pictures.new_tensor([faces[i].yaw for i in some])
-            pictures[some] = self.refiner(pictures[some], frame, identities, yaws)
+            own = [faces[i] for i in some]
+            targets = identities(self.refiner.guide, own) if targets is None else targets
+            fronts = torch.stack([face.head.front for face in own]).to(pictures.device, non_blocking=True)
+            yaws = constant([face.yaw for face in own], pictures.device)
+            pictures[some] = self.refiner(pictures[some], frame, fronts, targets, yaws)
         if self.background == Background.plain:
             pictures = on_plain(pictures)
         if frame != self.frame:
             pictures = F.interpolate(pictures, self.frame.size, mode="bicubic", antialias=True)
         return list(map(Face.of, faces, pictures.cpu(), turned))
-
-
-def _pixels(photo: Path | Image.Image) -> int:
-    return pixel_count(photo) if isinstance(photo, Path) else photo.width * photo.height
 
 
 def _check(method: Method, model: object, size: object, refine: bool, min_quality: object) -> None:

@@ -6,6 +6,7 @@ from typing import TypeVar
 from ftgan.errors import FtganError
 
 SMALLEST_SIZE_PX, LARGEST_SIZE_PX = 64, 1024
+DEFAULT_GUIDE = DEFAULT_RECOGNIZER = "mobilefacenet"
 
 
 class Method(StrEnum):

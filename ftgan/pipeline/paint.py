@@ -41,6 +41,7 @@ class Painter:
         loaded = load_model(Generator, Path(model) if model else None)
         self.device = choose_device(device)
         self.generator, self.digest, self.people = loaded.network.to(self.device), loaded.digest, loaded.people
+        self.loss_recognizers = loaded.loss_recognizers
         self.frame, self.outlined = self.generator.frame, self.generator.architecture.outlined
         """It paints in its `frame`. If `outlined`, it can show the whole head too, and at any size."""
         # Those without an outline are from version 0.3.0 or the paper's recipe, and paint exactly as they did.

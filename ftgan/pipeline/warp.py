@@ -12,6 +12,7 @@ from alignment.geometry.frames import CANVAS, PORTRAIT, Frame
 from alignment.geometry.maps import per_picture, ramp, sample
 from alignment.head.far_side import MIRROR_DEGREES, Turn, fill_hidden, hidden_side
 from alignment.head.mesh import Head
+from alignment.head.mouth import without_cold_mouths
 from ftgan.errors import FtganError
 from ftgan.models.generator import Views
 from ftgan.pipeline.locate import Located
@@ -111,7 +112,12 @@ def outlined_views(
     """What lies beyond a photo's edge is softly filled, and counts as hidden."""
     on_photo = within(extents, frontal_grids)
     hidden = torch.maximum(hidden_side(frame, frontal_grids, yaws, _TRULY_HIDDEN_DEGREES), 1 - on_photo)
-    return Views(_extended(crops, within(extents, level_grids)), _extended(warps, on_photo), hidden, yaws)
+    return Views(
+        _extended(crops, within(extents, level_grids)),
+        without_cold_mouths(frame, _extended(warps, on_photo), yaws),
+        hidden,
+        yaws,
+    )
 
 
 def share_at(yaws: Tensor, degrees: tuple[float, float]) -> Tensor:

@@ -1,13 +1,19 @@
 """Threads that each take a batch of photos through every stage, while the caller deals with the earlier ones."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain, islice
+from pathlib import Path
 from typing import TypeVar
 
 import torch
+from PIL import Image
+
+from ftgan.files.formats import pixel_count
+from ftgan.files.images import ImageSource, each_of, load_photo
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -48,6 +54,20 @@ class Workers:
             return self._in_threads(work, chain(first, batches), len(first))
         return (result for batch, _ in chain(first, batches) for result in work(batch))
 
+    def map_photos(
+        self, work: Callable[[list[Image.Image]], Iterable[Result]], photos: Iterable[ImageSource]
+    ) -> Iterator[Result]:
+        """The same for a caller's photos. One that can't be read raises its error."""
+        # A file is read by its worker. Anything else may not stay as it is once the next photo is asked for.
+        sources = (
+            Path(os.fsdecode(one)) if isinstance(one, str | os.PathLike) else load_photo(one) for one in each_of(photos)
+        )
+
+        def read_and_work(batch: list[Path | Image.Image]) -> Iterable[Result]:
+            return work([load_photo(one) if isinstance(one, Path) else one for one in batch])
+
+        return self.map(read_and_work, sources, _pixels)
+
     def _batches(self, items: Iterable[Item], pixels: Callable[[Item], int]) -> Iterator[tuple[list[Item], int]]:
         batch: list[Item] = []
         total = 0
@@ -82,6 +102,10 @@ class Workers:
         finally:
             pool.shutdown(cancel_futures=True)
             torch.set_num_threads(threads)
+
+
+def _pixels(photo: Path | Image.Image) -> int:
+    return pixel_count(photo) if isinstance(photo, Path) else photo.width * photo.height
 
 
 def _use_threads(count: int) -> None:

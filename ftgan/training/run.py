@@ -20,7 +20,7 @@ from ftgan.data.layouts import CREDITS, Photo
 from ftgan.errors import FtganError
 from ftgan.files.writing import sole_writer
 from ftgan.models.generator import Generator, grown_from
-from ftgan.models.weights import bundled_path, load_model, save_model
+from ftgan.models.weights import bundled_path, load_model, loss_recognizers_note, save_model
 from ftgan.runtime.settings import with_values
 from ftgan.runtime.terminal import be_quiet
 from ftgan.training import aligner, deepface, face3d, keypoints, masks
@@ -124,12 +124,15 @@ def train(job: Job, settings: Settings | face3d.Face3DSettings) -> None:
         if not task.validates:
             log.warning("There is no val photo to score on, so the model will be the last step's.")
         workers = default_workers(accelerator.device) if job.workers is None else job.workers
-        save = partial(_save, people=_names(data.all_train) | known)
+        inherited = start.loss_recognizers if start else []
+        recognizers = loss_recognizers_note([*inherited, *(one.signature for one in task.loss_recognizers())])
+        save = partial(_save, people=_names(data.all_train) | known, notes=recognizers)
         trainer = Trainer(task, settings, accelerator)
         network, improved, verdict = run_loop(trainer, job.run, job.checkpoint_every, workers, save, bool(start))
         if writes:
             people = {*known, *(_names(data.all_train) if improved else ())}
-            _save(job.run / MODEL, network, people, task.finish(network))
+            notes = recognizers if improved else loss_recognizers_note(inherited)
+            _save(job.run / MODEL, network, people, notes | task.finish(network))
             print(f"The model is {job.run / MODEL}" + f"\n{verdict}" * bool(verdict))
     accelerator.end_training()
 

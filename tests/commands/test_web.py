@@ -56,7 +56,7 @@ def test_a_photo_is_frontalized_over_http(server):
     assert several["messages"] == ["Makefile: not a picture in a known format"]
 
 
-def test_two_faces_are_compared_over_http(server, facenet):
+def test_two_faces_are_compared_over_http(server, mobilefacenet):
     assert [server.post("verify", PHOTO, DEMO / f"{one}_front.jpg").json()["match"] for one in "bc"] == [True, False]
 
 
@@ -74,7 +74,7 @@ def test_it_serves_no_file_and_no_other_site(server):
     assert server.post("frontalize", PHOTO, headers={"Host": "other.invalid"}).status_code == 400
 
 
-def test_the_page_works_on_a_phone_contacts_nobody_and_keeps_no_photo(server, facenet, tmp_path):
+def test_the_page_works_on_a_phone_contacts_nobody_and_keeps_no_photo(server, mobilefacenet, tmp_path):
     if not (chromium := shutil.which("chromium")):
         assert not os.environ.get("CI"), "CI must run the browser test"
         pytest.skip("needs chromium on the PATH")

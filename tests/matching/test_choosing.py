@@ -4,10 +4,11 @@ import json
 from dataclasses import replace
 
 import pytest
+from conftest import ROOT
 
-from ftgan import Matcher, ModelFileError
+from ftgan import Matcher, ModelFileError, UncalibratedError
 from ftgan.matching.calibration import POSES, Calibration, PosePair, pair_names, read_calibration
-from ftgan.matching.choosing import choose
+from ftgan.matching.choosing import choose, default_recognizer
 
 
 def made(frontalizer, distance, profile_share=0.5, poses=POSES, spread=0.1):
@@ -62,3 +63,20 @@ def test_a_bad_file_is_explained(tmp_path, change, cause):
     file.write_text(json.dumps(json.loads(file.read_text()) | change))
     with pytest.raises(ModelFileError, match=cause):
         read_calibration(file)
+
+
+def test_a_thresholds_file_names_its_recogniser(facenet, tmp_path):
+    stored = ROOT / "tests/released/0.4.0/thresholds-facenet.json"
+    assert Matcher(thresholds=stored).embedder.recognizer.name == "facenet"
+    replace(read_calibration(stored), recognizer="thumbnail").save(tmp_path / "own.json")
+    with pytest.raises(UncalibratedError, match=r"'thumbnail'\. Give that with --recognizer"):
+        Matcher(thresholds=tmp_path / "own.json")
+
+
+def test_thresholds_that_were_set_for_the_earlier_default_are_not_dropped_in_silence(tmp_path, monkeypatch):
+    monkeypatch.setenv("FTGAN_MODELS", str(tmp_path))
+    monkeypatch.setattr("ftgan.matching.choosing.log.warning", (said := []).append)
+    assert (default_recognizer(None), said) == ("mobilefacenet", [])
+    replace(made("old", 0.5), recognizer="facenet").save(tmp_path / "thresholds-1.json")
+    assert default_recognizer(None) == "mobilefacenet"
+    assert "--recognizer facenet" in said[0]

@@ -11,8 +11,8 @@ from ftgan.matching.gallery_folder import known_photos
 
 
 @pytest.fixture(scope="module")
-def matcher(facenet):
-    return Matcher(facenet)
+def matcher(mobilefacenet):
+    return Matcher()
 
 
 @pytest.fixture

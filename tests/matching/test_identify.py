@@ -13,8 +13,8 @@ KNOWN = {"ann.jpg": "a_front", "bob/1.jpg": "b_front", "bob/2.jpg": "b_right_qua
 
 
 @pytest.fixture(scope="module")
-def matcher(facenet):
-    return Matcher(facenet)
+def matcher(mobilefacenet):
+    return Matcher()
 
 
 def test_a_gallery_names_a_face_and_lists_each_other_person_once(matcher, folder):
@@ -30,7 +30,7 @@ def test_a_gallery_names_a_face_and_lists_each_other_person_once(matcher, folder
     assert matcher.compare(matcher.embed(DEMO / "b_front.jpg"), found.face)
 
 
-def test_the_table_takes_further_names_and_goes_back_to_one(ftgan, facenet, folder, tmp_path):
+def test_the_table_takes_further_names_and_goes_back_to_one(ftgan, mobilefacenet, folder, tmp_path):
     command = "identify", folder(KNOWN), DEMO / "a_left_quarter.jpg", "-o", tmp_path / "m.csv"
     ftgan(*command, "--top", 2)
     (row,) = read_csv(tmp_path / "m.csv")
@@ -80,9 +80,10 @@ def test_a_measured_tail_holds_for_new_strangers_without_being_timid(rate):
     assert Threshold(distance, seen.std(), harder).at(rate) < limit - 0.1
 
 
-def test_refining_is_for_other_recognisers_and_has_thresholds_of_its_own(ftgan, facenet, dlib):
+def test_refining_is_for_other_recognisers_and_has_thresholds_of_its_own(ftgan, mobilefacenet, dlib):
     photos = DEMO / "b_front.jpg", DEMO / "b_left_profile.jpg"
     assert "for other recognisers" in ftgan("verify", *photos, "--refine").err
     plain, refined = (Matcher(dlib, refine=refine) for refine in (False, True))
     assert (plain.calibration.refined, refined.calibration.refined) == (False, True)
+    assert refined.calibration.guide == "mobilefacenet"
     assert 0 < refined.verify(*photos).threshold != plain.verify(*photos).threshold

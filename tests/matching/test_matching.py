@@ -13,7 +13,7 @@ from ftgan.matching.calibration import POSES
 from ftgan.matching.fitting import Samples, choose_shares, fit_pairs
 from ftgan.models.generator import Generator, GeneratorArchitecture
 from ftgan.models.weights import save_model
-from recognition.fingerprint import fingerprint, same_fingerprint
+from recognition.fingerprint import same_fingerprint
 from recognition.interface import stock_embedding
 from recognition.search import distances
 
@@ -49,9 +49,9 @@ def test_verify_tells_a_person_from_a_stranger(ftgan, recognizer):
     assert [verify(other) for other in ("b_left_quarter", "c_left_quarter", "c_right_profile")] == [0, 1, 1]
 
 
-def test_a_photo_without_a_face_is_never_a_match(ftgan, facenet, blank):
+def test_a_photo_without_a_face_is_never_a_match(ftgan, mobilefacenet, blank):
     with pytest.raises(NoFaceError, match=r"blank\.png"):
-        Matcher(facenet).verify(blank, blank)
+        Matcher().verify(blank, blank)
     assert ftgan("verify", blank, blank).status == 2
 
 
@@ -103,7 +103,7 @@ def test_other_weights_never_borrow_thresholds(facenet, dlib, tmp_path):
 
 
 def test_a_fingerprint_tolerates_rounding(facenet):
-    exact = fingerprint(facenet)
+    exact = facenet.fingerprint()
     assert same_fingerprint(exact, exact.round(3))
 
 
@@ -121,7 +121,7 @@ def test_identify_names_people_and_refuses_strangers(ftgan, recognizer, folder, 
     assert rows[2]["nearest"]
 
 
-def test_a_gallery_is_embedded_once_and_tightens_as_it_grows(ftgan, facenet, folder, tmp_path, monkeypatch):
+def test_a_gallery_is_embedded_once_and_tightens_as_it_grows(ftgan, mobilefacenet, folder, tmp_path, monkeypatch):
     gallery, embedded = folder({"a.jpg": "a_front"}, "gallery"), []
     monkeypatch.setattr("ftgan.files.images.load_photo", lambda path: embedded.append(path) or load_image(path))
 
@@ -142,7 +142,7 @@ def test_a_gallery_is_embedded_once_and_tightens_as_it_grows(ftgan, facenet, fol
     assert grown[2] < first[2]
 
 
-def test_identify_overwrites_no_photo(ftgan, facenet, folder):
+def test_identify_overwrites_no_photo(ftgan, mobilefacenet, folder):
     gallery = folder({"a.jpg": "a_front"})
     assert ftgan("identify", gallery, gallery, "-o", gallery / "a.jpg").status == 2
     assert (gallery / "a.jpg").read_bytes() == (DEMO / "a_front.jpg").read_bytes()
@@ -241,8 +241,10 @@ def test_each_source_is_split_by_its_own_people_file_and_no_test_person_calibrat
 
 
 @pytest.mark.parametrize("degrees", [45, 90, 180, 270])
-def test_a_real_face_is_known_at_any_roll(facenet, data, degrees):
-    matcher, photo = Matcher(facenet), load_image(data / "london" / "neutral_left_3quarter" / "002_02.jpg")
+@pytest.mark.parametrize("name", ["facenet", "mobilefacenet"])
+def test_a_real_face_is_known_at_any_roll(request, name, data, degrees):
+    matcher = Matcher(request.getfixturevalue(name))
+    photo = load_image(data / "london" / "neutral_left_3quarter" / "002_02.jpg")
     turned = photo.rotate(degrees, Image.Resampling.BICUBIC, fillcolor="white")
     assert matcher.compare(matcher.embed(photo), matcher.embed(turned)).distance < 0.7
 

@@ -13,8 +13,8 @@ from ftgan.files.images import load_image
 
 
 @pytest.fixture(scope="module")
-def matcher(facenet):
-    return Matcher(facenet)
+def matcher(mobilefacenet):
+    return Matcher()
 
 
 def test_a_synthesized_picture_is_never_judged_but_an_aligned_one_is(matcher, frontalizer, tmp_path):

@@ -5,8 +5,11 @@ import os
 import subprocess
 import sys
 import threading
+import time
+from dataclasses import replace
 
 import pytest
+from conftest import DEMO
 
 from ftgan import ModelFileError
 from ftgan.models.downloads import DOWNLOADS, RESNET18, Download
@@ -33,13 +36,16 @@ class Maker(http.server.BaseHTTPRequestHandler):
         if how == "blocked":
             self.send_error(403)
             return
+        if how == "silent":
+            time.sleep(1)
+            return
         if how == "moved":
             self.send_response(302)
             self.send_header("Content-Type", "text/html")
             self.send_header("Location", self.path.replace("moved", "good"))
             self.end_headers()
             return
-        body = bz2.compress(BODY) if self.path.endswith(".bz2") else BODY
+        body = bz2.compress(BODY) if self.path.endswith(".bz2") else self.server.body
         self.send_response(200)
         self.send_header("Content-Type", "text/html" if how == "portal" else "application/octet-stream")
         self.send_header("Content-Length", str(len(body)))
@@ -54,6 +60,7 @@ class Maker(http.server.BaseHTTPRequestHandler):
 def maker(tmp_path, monkeypatch):
     monkeypatch.setenv("FTGAN_MODELS", str(tmp_path))
     with http.server.HTTPServer(("127.0.0.1", 0), Maker) as server:
+        server.body = BODY
         server.requests, server.url = 0, f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
@@ -83,6 +90,24 @@ def test_a_failed_download_leaves_nothing_and_says_what_to_do(maker, tmp_path, p
     assert f"{maker.url}/{path}" in str(error.value)
     assert f"put it in {tmp_path} as w.dat" in str(error.value)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_silent_server_is_given_up_on(maker, monkeypatch):
+    monkeypatch.setattr("ftgan.models.downloads.TIMEOUT_S", 0.1)
+    with pytest.raises(ModelFileError, match="timed out"):
+        Download(f"{maker.url}/silent/w.dat").fetch()
+
+
+@pytest.mark.parametrize("name", ["mobilefacenet", "sface"])
+def test_a_recogniser_is_fetched_on_first_use_and_held_to_its_hash(request, ftgan, tmp_path, monkeypatch, name):
+    request.getfixturevalue(name)
+    (published,) = DOWNLOADS[name]
+    content, maker = published.path.read_bytes(), request.getfixturevalue("maker")
+    monkeypatch.setitem(DOWNLOADS, name, [replace(published, url=f"{maker.url}/good/{published.path.name}")])
+    command = "embed", DEMO / "a_front.jpg", "-o", tmp_path / "faces.jsonl", "--recognizer", name
+    assert "checksum is wrong" in ftgan(*command).err
+    maker.body = content
+    assert [ftgan(*command).status, ftgan(*command).status, maker.requests] == [0, 0, 2]
 
 
 def test_a_redirect_is_followed(maker):
@@ -142,5 +167,5 @@ def test_models_lists_downloads_and_checks(ftgan, maker, monkeypatch):
     assert "w.pt is damaged" in fetched.out
 
 
-def test_models_passes_the_real_weights(ftgan, facenet, dlib):
-    assert {"facenet: ok", "dlib: ok"} <= set(ftgan("models").out.splitlines())
+def test_models_passes_the_real_weights(ftgan, mobilefacenet, sface, facenet, dlib):
+    assert {"mobilefacenet: ok", "sface: ok", "facenet: ok", "dlib: ok"} <= set(ftgan("models").out.splitlines())

@@ -13,7 +13,7 @@ from ftgan.files.embedding_cache import Arrays, EmbeddingCache
 from ftgan.matching.embedder import recognizer_digest
 from ftgan.matching.matcher import Matcher
 from ftgan.matching.template import pack, unpack
-from recognition.interface import Recognizer, fitted_on, metric_of, stock_embedding
+from recognition.interface import Recognizer, stock_embedding
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ class Contestant:
 
     def __init__(self, recognizer: Recognizer, method: Method) -> None:
         self.recognizer, self.method = recognizer, method
-        self.name, self.people = method.name, method.people | fitted_on(recognizer)
+        self.name, self.people = method.name, method.people | recognizer.trained_on | recognizer.threshold_people
         self._digest = recognizer_digest(recognizer)
 
     def embed(self, probe: Probe, cache: EmbeddingCache, in_gallery: bool) -> Arrays:
@@ -50,7 +50,7 @@ class Contestant:
     def compare(self, probes: Sequence[Arrays], gallery: Sequence[Arrays]) -> Comparisons:
         width = max(len(found.get("embedding", [0])) for found in (*probes, *gallery))
         missing = np.full(width, np.nan, np.float32)
-        distances = metric_of(self.recognizer)(
+        distances = self.recognizer.distances(
             *(np.stack([found.get("embedding", missing) for found in side]) for side in (probes, gallery))
         )
         return Comparisons(

@@ -16,7 +16,6 @@ from ftgan.models.recognizers import dlib_installed
 from ftgan.models.weights import model_name
 from ftgan.pipeline.frontalizer import Frontalizer
 from ftgan.pipeline.locate import Locator
-from recognition.facenet import FaceNet
 
 log = logging.getLogger(__name__)
 
@@ -31,17 +30,23 @@ class Entrants:
     methods: Sequence[str] = ()
     models: Sequence[Path] = ()
     outputs: Sequence[Path] = ()
+    guide: str | None = None
+    """That of the refined method."""
 
     def load(self, locator: Locator) -> tuple[list[Method], list[Contestant]]:
+        if self.guide and REFINED not in self.methods:
+            raise FtganError(f"A guide is only used for refining. Add --method {REFINED}.")
         methods = self._methods(locator)
         contestants: list[Contestant] = []
         for name in dict.fromkeys(self.recognizers or (["facenet", "dlib"] if dlib_installed() else ["facenet"])):
             recognizer = load_recognizer(name, locator.device)
             if any(contestant.recognizer.name == recognizer.name for contestant in contestants):
                 raise FtganError(f"Two recognisers are both named '{recognizer.name}'.")
-            # FaceNet guides the refining, so its verdict on that would mean nothing.
-            judged = [method for method in methods if not (method.name == REFINED and isinstance(recognizer, FaceNet))]
-            contestants += [Contestant(recognizer, method) for method in judged]
+            for method in methods:
+                if method.was_shaped_by(recognizer):
+                    log.warning(f"{recognizer.name} does not judge {method.name}: it guided or trained its pictures.")
+                else:
+                    contestants.append(Contestant(recognizer, method))
             if MATCHER in (self.methods or DEFAULT_METHODS):
                 try:
                     contestants.append(MatcherContestant(Matcher(recognizer, device=locator.device)))
@@ -49,8 +54,12 @@ class Entrants:
                     if self.methods:
                         raise
                     log.warning(f"The matcher is left out. {error}")
-        if REFINED in self.methods and not any(contestant.name == REFINED for contestant in contestants):
-            raise FtganError("FaceNet guides the refined method, so it can't judge it. Add --recognizer dlib.")
+        judged = {contestant.name for contestant in contestants}
+        asked_for = [method for method in methods if self.methods or method.name not in DEFAULT_METHODS]
+        if unjudged := [method.name for method in asked_for if method.name not in judged]:
+            raise FtganError(
+                f"Every recogniser here guided or trained {unjudged[0]}, so none can judge it. Add a --recognizer."
+            )
         return methods, contestants
 
     def _methods(self, locator: Locator) -> list[Method]:
@@ -61,7 +70,7 @@ class Entrants:
             if name == ORIGINAL:
                 methods.append(Method())
             elif name == REFINED:
-                methods.append(Frontalized(name, Frontalizer(device=locator.device, refine=True)))
+                methods.append(Frontalized(name, Frontalizer(device=locator.device, refine=True, guide=self.guide)))
             elif name != MATCHER:
                 methods.append(Frontalized(name, Frontalizer(name, device=locator.device)))
 

@@ -20,6 +20,7 @@ from ftgan.files.writing import stamp
 from ftgan.pipeline.face import Face
 from ftgan.pipeline.frontalizer import Frontalizer
 from ftgan.pipeline.locate import Located, Locator
+from recognition.interface import Recognizer
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +74,10 @@ class Method:
     people: frozenset[str] = frozenset()
     """Who it was trained on."""
 
+    def was_shaped_by(self, recognizer: Recognizer) -> bool:
+        """Whether its pictures were made to please this recogniser, whose verdict then means nothing."""
+        return False
+
     def recipe(self, path: Path) -> str:
         """Changes when this photo's picture would, other than by the photo changing."""
         return "original bordered" if is_cfp(path) else "original"
@@ -87,6 +92,9 @@ class Frontalized(Method):
     def __init__(self, name: str, frontalizer: Frontalizer) -> None:
         self.name, self.people, self._frontalizer = name, frontalizer.people, frontalizer
         self.frame = frontalizer.frame
+
+    def was_shaped_by(self, recognizer: Recognizer) -> bool:
+        return self._frontalizer.was_shaped_by(recognizer)
 
     def recipe(self, path: Path) -> str:
         return self._frontalizer.digest

@@ -22,7 +22,6 @@ from ftgan.files.embedding_cache import EmbeddingCache
 from ftgan.pipeline.locate import Locator
 from ftgan.runtime.devices import choose_device
 from ftgan.runtime.terminal import progress
-from recognition.interface import metric_of
 from recognition.metrics import fold_accuracies, roc, wilson_interval
 
 Pooled = dict[Clip, np.ndarray]
@@ -105,4 +104,4 @@ def _pool(
 def _distance(contestant: Contestant, pooled: Pooled, pair: Pair) -> float:
     if pair.first not in pooled or pair.second not in pooled:
         return math.inf
-    return float(metric_of(contestant.recognizer)(pooled[pair.first][None], pooled[pair.second][None])[0, 0])
+    return float(contestant.recognizer.distances(pooled[pair.first][None], pooled[pair.second][None])[0, 0])

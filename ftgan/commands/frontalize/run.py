@@ -35,6 +35,7 @@ COLUMNS = (
     *("source", "face", "status", "output", *BOX_COLUMNS, "yaw", "message"),
     *("pitch", "roll", "quality", "warning", "time_s"),
 )
+WHAT_REFINING_ADDS = "With --refine, the turned faces would look much more like their people. It downloads 3.5 MB once."
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,8 @@ def frontalize_folder(frontalizer: Frontalizer, request: Request, team: Team | N
             summary.notes.append(f"Among them: {counted(counts.unread_videos, 'video')}. {VIDEO_EXTRA}")
         if warnings:
             summary.notes.append(_doubtful(warnings))
+        if summary.statuses["frontalized"] and frontalizer.painter and not frontalizer.refiner:
+            summary.notes.append(WHAT_REFINING_ADDS)
         if (kept := found_done - done_by_team.sources) > 0:
             summary.notes.append(
                 f"Kept from an earlier run: {counted(kept, 'folder' if request.combine else 'photo')}."

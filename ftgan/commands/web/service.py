@@ -15,12 +15,21 @@ from ftgan.errors import FtganError, NoFaceError, UnreadableImageError
 from ftgan.files.images import load_image
 from ftgan.files.marks import encode_marked
 from ftgan.matching.matcher import Matcher, Verification
-from ftgan.models.downloads import DOWNLOADS
 from ftgan.models.generator import Generator
+from ftgan.models.recognizers import is_downloaded
 from ftgan.models.weights import load_model
 from ftgan.pipeline.face import Face
 from ftgan.pipeline.frontalizer import NO_FACE, Frontalizer
-from ftgan.pipeline.options import Background, Faces, Format, Framing, Method, check_format
+from ftgan.pipeline.options import (
+    DEFAULT_GUIDE,
+    DEFAULT_RECOGNIZER,
+    Background,
+    Faces,
+    Format,
+    Framing,
+    Method,
+    check_format,
+)
 
 MOST_PHOTOS, MOST_PHOTO_MB, MOST_PICTURES = 12, 30, 48
 _FRONTALIZERS_KEPT, _PAGE_SIZE_PX = 3, 320
@@ -73,7 +82,7 @@ class Service:
     def frontalize(self, uploads: Sequence[Upload], options: Options) -> tuple[list[Result], list[str]]:
         """The pictures, and a message for each photo that gave none."""
         check_format(options.format, options.background)
-        with self._working(uploads, needs_facenet=options.refine):
+        with self._working(uploads, needed=DEFAULT_GUIDE if options.refine else None):
             looks = options.size, options.framing, options.background
             frontalizer = self._frontalizer(options.method, options.faces, *looks, options.refine)
             results, messages = list[Result](), list[str]()
@@ -87,15 +96,16 @@ class Service:
     def verify(self, uploads: Sequence[Upload]) -> Verification:
         if len(uploads) != 2:
             raise FtganError("Give two photos to compare.")
-        with self._working(uploads, needs_facenet=True):
+        with self._working(uploads, needed=DEFAULT_RECOGNIZER):
             return self._matcher().verify(uploads[0].image(), uploads[1].image())
 
     @contextmanager
-    def _working(self, uploads: Sequence[Upload], needs_facenet: bool) -> Iterator[None]:
+    def _working(self, uploads: Sequence[Upload], needed: str | None) -> Iterator[None]:
+        """`needed` names a recogniser whose weights the work takes."""
         check_uploads(uploads)
         # The server contacts nobody, so it doesn't download them.
-        if needs_facenet and not all(file.path.exists() for file in DOWNLOADS["facenet"]):
-            raise FtganError("This needs FaceNet's weights. Run once: ftgan models --download facenet")
+        if needed and not is_downloaded(needed):
+            raise FtganError(f"This needs a recogniser's weights. Run once: ftgan models --download {needed}")
         with self._busy:
             yield
 

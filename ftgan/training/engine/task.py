@@ -14,6 +14,7 @@ from ftgan.data.layouts import Photo
 from ftgan.runtime.settings import Amount, Share, UnderOne
 from ftgan.training.faces.crops import CropStore
 from ftgan.training.faces.turning import Turning
+from recognition.interface import Recognizer
 
 Loaded = TypeVar("Loaded")
 """A step's samples as they come from disk: a named tuple of tensors."""
@@ -141,6 +142,10 @@ class Task(ABC, Generic[Loaded, Batch]):
     @abstractmethod
     def validate(self, network: nn.Module) -> tuple[float, Tensor]:
         """The network's error, and sample pictures (n, 3, h, w): on val photos if it `validates`, else on train."""
+
+    def loss_recognizers(self) -> list[Recognizer]:
+        """Those that its losses use, and that can't judge the model fairly."""
+        return []
 
     def finish(self, network: nn.Module) -> dict[str, str]:
         """Complete the chosen network in place, and give any notes to save with it."""

@@ -19,7 +19,9 @@ from ftgan.models.outlined import Layers
 from ftgan.runtime.settings import Amount
 from ftgan.training.engine.task import Objective, Scored
 from ftgan.training.frontalizer.discriminators import DiscriminatorObjective, FeatureDiscriminator, RealAndMade, Shown
+from ftgan.training.frontalizer.identity import identity_loss
 from ftgan.training.frontalizer.pairs import Outlines, Pairs, View
+from recognition.interface import Guide
 
 _WINDOW_PX = 128
 # From brow to lip, and how far that window strays.
@@ -40,7 +42,9 @@ class LossWeights:
     texture: Amount = 0.5
     """Paired: the same features, averaged over patches."""
     identity: Amount = 0.0
-    """The distance between FaceNet's embeddings of the made front and of the person's real face."""
+    """The cosine distance between a recogniser's embeddings of the made front and of the person's real face."""
+    symmetry: Amount = 0.0
+    """TP-GAN's: L1 between the made face and its mirror image."""
 
     realism: Amount = 0.0
     """Against a discriminator on the ResNet's features, from the first step."""
@@ -64,7 +68,7 @@ class Judges:
     keypoints: KeypointNetwork | None
     trunk: ResNetTrunk | None
     vgg: VggTrunk | None
-    facenet: nn.Module | None
+    guide: Guide | None
     mean_front: Tensor | None
     """For unpaired data: what `keypoints` finds on the mean front, (k, 2)."""
 
@@ -158,12 +162,15 @@ def paint_front(generator: Generator, views: Views, pairs: Pairs) -> tuple[Tenso
     return torch.lerp(pairs.frontal.pictures, portrayal.before(outlines.surroundings), outlines.known), portrayal.layers
 
 
-def paired_losses(generator: Generator, judges: Judges, pairs: Pairs) -> Judged:
-    """G's pictures, against the same people's real fronts."""
+def paired_losses(generator: Generator, judges: Judges, pairs: Pairs, paired: bool = True) -> Judged:
+    """G's pictures, against the same people's real fronts. Unless they are `paired`, the side view says who it is."""
     made, layers = paint_front(generator, pairs.views, pairs)
     losses, features = {"pixel": pixel_loss(made, pairs.frontal.pictures, pairs.face)}, list[RealAndMade]()
     if layers and pairs.outlines:
         losses["outline"] = outline_loss(layers, pairs.outlines)
+    if judges.guide:
+        real = pairs.frontal if paired else pairs.posed
+        losses["identity"] = identity_loss(judges.guide, View(made, pairs.frontal.keypoints), real, generator.training)
     if judges.vgg:
         losses["inner_face"] = inner_face_loss(judges.vgg, made, pairs.frontal.pictures)
     if judges.trunk:
@@ -181,10 +188,9 @@ def keypoint_loss(source: KeypointNetwork, made: Tensor, real: View, target: Ten
     return (source.points(made, boxes) - target).norm(dim=-1).mean() / made.shape[3]
 
 
-def identity_loss(facenet: nn.Module, made: Tensor, real: Tensor) -> Tensor:
-    with torch.no_grad():
-        target = facenet(2 * real - 1)
-    return (1 - F.cosine_similarity(facenet(2 * made - 1).float(), target.float())).mean()
+def symmetry_loss(made: Tensor, face: Tensor) -> Tensor:
+    """TP-GAN's: L1 between a made face and its mirror image."""
+    return ((made - made.flip(3)).abs() * face).mean()
 
 
 class GeneratorObjective(Objective):
@@ -200,7 +206,7 @@ class GeneratorObjective(Objective):
     def forward(self, pairs: Pairs, step: int) -> Scored:
         judges, posed, frontal = self.judges, pairs.posed.pictures, pairs.frontal.pictures
         with norm_inputs(self.to_frontal if self.weights.spike else nn.Identity()) as normalised:
-            made_frontal, losses, features = paired_losses(self.to_frontal, judges, pairs)
+            made_frontal, losses, features = paired_losses(self.to_frontal, judges, pairs, self.paired)
         if normalised:
             losses["spike"] = spike_loss(normalised)
         # The stem's features are too near the pixels to need a head.
@@ -208,8 +214,8 @@ class GeneratorObjective(Objective):
         if judges.realism:
             losses["realism"] = judges.realism.fooled([layer.made for layer in layers])
         shown = Shown({}, [RealAndMade(real, made.detach()) for real, made in layers])
-        if judges.facenet:
-            losses["identity"] = identity_loss(judges.facenet, made_frontal, frontal if self.paired else posed)
+        if self.weights.symmetry:
+            losses["symmetry"] = symmetry_loss(made_frontal, pairs.face)
         if not judges.discriminators.active(step):
             return Scored(self.weights.apply(losses), shown)
 

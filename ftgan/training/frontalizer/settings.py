@@ -7,6 +7,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from ftgan.errors import FtganError
 from ftgan.models.generator import GeneratorArchitecture
+from ftgan.pipeline.options import DEFAULT_GUIDE
 from ftgan.runtime.settings import Share
 from ftgan.training.engine.task import Settings
 from ftgan.training.faces.turning import Turning
@@ -26,6 +27,8 @@ class FrontalizerSettings(Settings):
     warm_share: Share = 0.95
     """The share of the steps that trains G on the paired losses alone."""
     losses: LossWeights = field(default_factory=LossWeights)
+    identity_recognizer: str = "facenet"
+    """The recogniser of the identity loss: any that `--guide` takes. Runs that don't record one had FaceNet."""
     keypoint_source: SourceName = "hourglass"
     """The network of the keypoint loss."""
     feature_layers: Annotated[int, Field(ge=0, le=3)] = 2
@@ -71,6 +74,7 @@ _PAPER = FrontalizerSettings(
     pool_size=50,
     warm_share=0.0,
     losses=LossWeights(adversarial=1.0, cycle=10.0, keypoint=10.0, pixel=0.0, feature=0.0, texture=0.0, outline=0.0),
+    identity_recognizer=DEFAULT_GUIDE,
     keypoint_source="fan",
     pairing=Pairing(register=False).plain(),
 )
@@ -86,6 +90,7 @@ PRESETS = {
         network=GeneratorArchitecture(kept=0.5, outlined=True),
         losses=LossWeights(pixel=4.0, realism=0.05, spike=0.1),
         turning=Turning(most_shading=0.0),
+        identity_recognizer=DEFAULT_GUIDE,
         feature_layers=3,
         pairing=Pairing(
             own_width=0.3,
@@ -112,6 +117,7 @@ PRESETS = {
         warm_share=0.5,
         muon=True,
         losses=LossWeights(feature=0.0, texture=0.0),
+        identity_recognizer=DEFAULT_GUIDE,
         pairing=Pairing(own_width=0.3, tight_share=0.35, occluded_share=0.3, whole_head_share=0.5),
     ),
 }

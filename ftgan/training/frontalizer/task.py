@@ -18,8 +18,8 @@ from ftgan.data.layouts import FRONT_DEGREES, Photo, spread
 from ftgan.errors import FtganError
 from ftgan.models.generator import Generator
 from ftgan.models.imagenet import VggTrunk, load_imagenet
-from ftgan.models.recognizers import load_facenet
 from ftgan.models.weights import channels_last, load_model
+from ftgan.pipeline.guides import load_guide
 from ftgan.runtime.terminal import counted
 from ftgan.training.engine.sampling import MixedSampler
 from ftgan.training.engine.task import Data, Task
@@ -30,6 +30,7 @@ from ftgan.training.frontalizer.pair_loading import LoadedPairs, Pairing, PairLo
 from ftgan.training.frontalizer.pairs import Pairs, make_pairs
 from ftgan.training.frontalizer.portrait_pairs import PortraitPairs
 from ftgan.training.frontalizer.settings import FrontalizerSettings
+from recognition.interface import Recognizer
 
 log = logging.getLogger(__name__)
 
@@ -86,6 +87,9 @@ class FrontalizerTask(Task[LoadedPairs, Pairs]):
         frozen = filter(None, (judges.trunk, judges.vgg, judges.keypoints))
         self.compilable = [self.network.body, reverse, *judges.discriminators.networks.values(), *frozen]
 
+    def loss_recognizers(self) -> list[Recognizer]:
+        return [self.judges.guide] if self.judges.guide else []
+
     def augment(self, loaded: LoadedPairs) -> Pairs:
         return make_pairs(loaded, self.settings.pairing, self.settings.network.outlined)
 
@@ -97,7 +101,7 @@ class FrontalizerTask(Task[LoadedPairs, Pairs]):
             loaded = send_to_device(self._val_loader(*drawn, network.frame, reverse=False), device)
             with device:
                 pair = make_pairs(loaded, settings.pairing.plain(), settings.network.outlined)
-            losses = paired_losses(network, self.judges, pair).losses
+            losses = paired_losses(network, self.judges, pair, settings.pairing.paired).losses
             errors.append(float(sum(settings.losses.apply(losses).values()) or losses["pixel"]))
             if number % -(-len(self._val_draws) // _SAMPLES_SHOWN) == 0:
                 warp = [fill_hidden(pair.views.warp, pair.views.hidden)] * settings.network.guided
@@ -131,7 +135,7 @@ def _turnable(portraits: Sequence[Photo]) -> list[Photo]:
 def _judges(
     settings: FrontalizerSettings, data: Data, frame: Frame, warm_steps: int, source: KeypointNetwork | None
 ) -> Judges:
-    weights, trunk, vgg, facenet = settings.losses, None, None, None
+    weights, trunk, vgg, guide = settings.losses, None, None, None
     discriminators = DiscriminatorObjective(settings.discriminator_channels, settings.pool_size, warm_steps, frame)
     source = (source or load_keypoint_source(settings.keypoint_source)) if weights.keypoint else None
     if weights.feature or weights.texture or weights.realism:
@@ -141,14 +145,14 @@ def _judges(
         vgg = VggTrunk()
         load_imagenet(vgg)
     if weights.identity:
-        facenet = load_facenet("facenet", data.device).network
-    for network in filter(None, (source, trunk, vgg, facenet)):
+        guide = load_guide(settings.identity_recognizer, data.device)
+    for network in filter(None, (source, trunk, vgg, guide and guide.network)):
         network.to(data.device).eval().requires_grad_(False)
         if settings.channels_last:
             channels_last(network)
     realism = FeatureDiscriminator(settings.feature_layers) if weights.realism else None
     mean_front = _mean_front(source, data, frame) if source and not settings.pairing.paired else None
-    return Judges(discriminators, realism, source, trunk, vgg, facenet, mean_front)
+    return Judges(discriminators, realism, source, trunk, vgg, guide, mean_front)
 
 
 def _mean_front(source: KeypointNetwork, data: Data, frame: Frame) -> Tensor:
