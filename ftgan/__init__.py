@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ftgan.errors import (
+    DifferentPeopleError,
     FtganError,
     ImageTooLargeError,
     ModelFileError,
@@ -29,6 +30,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = [
     "Candidate",
+    "DifferentPeopleError",
     "Face",
     "Frontalizer",
     "FtganError",

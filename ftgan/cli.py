@@ -4,6 +4,7 @@ import io
 import json
 import sqlite3
 import sys
+import traceback
 from contextlib import closing
 from dataclasses import asdict
 from enum import StrEnum
@@ -18,7 +19,7 @@ from typer import Argument, Option
 from ftgan.benchmark.recognition.method_names import METHODS
 from ftgan.errors import FtganError
 from ftgan.pipeline.options import DEFAULT_GUIDE, DEFAULT_RECOGNIZER, Background, Faces, Format, Framing, Method
-from ftgan.runtime.process import importing_torch, tune_process
+from ftgan.runtime.process import importing_torch, stop_cleanly_on_interrupts, tune_process
 
 if TYPE_CHECKING:
     from ftgan.benchmark.report.output import Outcome
@@ -26,6 +27,9 @@ if TYPE_CHECKING:
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 benchmark = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Measure how well it works.")
 app.add_typer(benchmark, name="benchmark")
+
+# They are printed as one line, without a traceback.
+EXPLAINED_ERRORS = FtganError, OSError, sqlite3.Error
 
 
 class Kind(StrEnum):
@@ -159,8 +163,17 @@ def verify(
     with importing_torch():
         from ftgan.matching.matcher import Matcher
 
-    matcher = Matcher(recognizer, model, thresholds, device, refine=refine, guide=guide, false_accepts=false_accepts)
-    result = matcher.verify(a, b)
+    try:
+        matcher = Matcher(
+            recognizer, model, thresholds, device, refine=refine, guide=guide, false_accepts=false_accepts
+        )
+        result = matcher.verify(a, b)
+    except EXPLAINED_ERRORS:
+        raise
+    except Exception:
+        # Python's own status for an error, such as one in a user's recogniser, is 1, which here means "no match".
+        traceback.print_exc()
+        raise typer.Exit(2) from None
     print(json.dumps(asdict(result)) if as_json else result)
     raise typer.Exit(0 if result.match else 1)
 
@@ -168,7 +181,7 @@ def verify(
 @app.command()
 def identify(
     gallery: Annotated[Path, Argument(help="A folder for each known person, or a file named after each.")],
-    probes: Annotated[list[Path], Argument(help="Photos, or folders of them.")],
+    probes: Annotated[list[Path], Argument(help="Photos and videos, or folders of them.")],
     out: Annotated[Path, Option("--output", "-o", help="The CSV file to write.")],
     recognizer: MatcherOption = None,
     faces: FacesOption = Faces.largest,
@@ -193,7 +206,7 @@ def identify(
 
 @app.command()
 def embed(
-    sources: Annotated[list[Path], Argument(metavar="SRC...", help="Photos, or folders of them.")],
+    sources: Annotated[list[Path], Argument(metavar="SRC...", help="Photos and videos, or folders of them.")],
     out: Annotated[Path, Option("--output", "-o", help="The .jsonl or .npz file to write.")],
     recognizer: RecognizerOption = DEFAULT_RECOGNIZER,
     faces: FacesOption = Faces.largest,
@@ -270,8 +283,8 @@ def serve(
     device: DeviceOption = None,
 ) -> None:
     """Try it in a browser, or over HTTP. Only this computer can connect."""
-    if not find_spec("gradio"):
-        raise FtganError("The page needs ftgan's extra 'web'. Run: pip install gradio")
+    if not all(map(find_spec, ("fastapi", "uvicorn", "python_multipart"))):
+        raise FtganError("The page needs ftgan's extra 'web'. Run: pip install fastapi uvicorn python-multipart")
     from ftgan.commands.web.server import serve
 
     serve(port, model, device)
@@ -411,9 +424,10 @@ def train(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    stop_cleanly_on_interrupts()
     try:
         app(prog_name="ftgan")
-    except (FtganError, OSError, sqlite3.Error) as error:
+    except EXPLAINED_ERRORS as error:
         named = isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}"
         print(f"ftgan: {named or error}", file=sys.stderr)
         sys.exit(2)

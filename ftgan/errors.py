@@ -31,6 +31,26 @@ class ModelFileError(FtganError):
 class NoFaceError(FtganError):
     """A photo that must show a face shows none."""
 
+    status = "no_face"
+
+
+class PoorFaceError(NoFaceError):
+    """It shows none of the quality that was asked for."""
+
+    status = "low_quality"
+
+
+class DifferentPeopleError(NoFaceError):
+    """Photos that must show one person show several, and none more often than the others."""
+
+    status = "different_people"
+
+
+class NoGuideError(ModelFileError):
+    """Telling people apart needs MobileFaceNet's weights, which are not here and could not be downloaded."""
+
+    status = "needs_download"
+
 
 class UncalibratedError(FtganError):
     """There are no thresholds for this recogniser's weights."""

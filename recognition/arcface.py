@@ -27,7 +27,7 @@ def crop_transforms(keypoints: Tensor) -> Tensor:
     direction gives a much tighter crop than these networks were trained on.
     """
     points = torch.stack([keypoints[:, part].mean(1) for part in _FIVE_POINTS], 1)
-    template = _TEMPLATE.to(points.device, non_blocking=True)
+    template = _TEMPLATE.to(points.device, non_blocking=points.is_cuda)
     centre, template_centre = points.mean(1), template.mean(0)
     (x, y), (u, v) = (points - centre[:, None]).unbind(2), (template - template_centre).unbind(1)
     along, around = (x * u + y * v).sum(1), (x * v - y * u).sum(1)
@@ -56,7 +56,7 @@ class ArcFace(Guide):
 
     @cached_property
     def network(self) -> LayeredNetwork:  # type: ignore[override]
-        return self._build_network().to(self.device, memory_format=torch.channels_last)
+        return self._build_network().to(self.device).to(memory_format=torch.channels_last)
 
     def detect(self, picture: Image.Image) -> list[Rectangle]:
         return self._finder.detect(picture)

@@ -40,7 +40,7 @@ class FaceNet(Guide):
         self.name, self.weights_digest, self.device = name, weights_digest, device
         self._mtcnn = MTCNN(device=device)
         self.network = _Network(weights_file).eval().requires_grad_(False)
-        self.network.to(device, memory_format=torch.channels_last)
+        self.network.to(device).to(memory_format=torch.channels_last)
         self.embedding_runner = self.network
 
     def detect(self, picture: Image.Image) -> list[Rectangle]:

@@ -3,19 +3,28 @@
 #
 #     scripts/measure.sh DATASETS
 #
-# DATASETS holds data/, portraits/ and cfp/, as for train_bundled.sh.
+# DATASETS holds data/, portraits/ and cfp/, as for train_bundled.sh, and lfw/.
 set -euo pipefail
-data=$1/data cfp=$1/cfp
+data=$1/data cfp=$1/cfp cache=runs/measured/embeddings.sqlite
 
-ftgan benchmark recognition "$cfp" -o runs/cfp --method={original,gan,refined,matcher}
-python -m scripts.measure_cfp "$cfp" runs/cfp/embeddings.sqlite
+benchmark() {
+  ftgan benchmark recognition "$@" -o runs/measured --recognizer={dlib,facenet,sface}
+}
+
+benchmark "$cfp" --method={original,gan,refined}
+benchmark "$data/london" --method={original,warp,gan,refined}
+benchmark "$data/london" --ordinary --method={original,gan,refined}
+benchmark "$data/hpid" --method={original,gan,refined}
+ftgan benchmark pairs "$1/lfw" -o runs/lfw --recognizer facenet --method={original,gan,refined}
+python -m scripts.measure_cfp "$cfp" $cache quality
+python -m scripts.measure_cfp "$cfp" $cache combine
 python -m scripts.cfp_keypoints "$cfp"
-ftgan benchmark recognition "$data/london" -o runs/benchmark --method={original,warp,gan,refined,matcher}
-ftgan benchmark recognition "$data/london" -o runs/benchmark --ordinary --method={original,gan}
-ftgan benchmark recognition "$data/hpid" -o runs/benchmark --method={original,warp,gan,refined}
-python -m scripts.measure_matcher "$data" facenet runs/benchmark/embeddings.sqlite
-python -m scripts.measure_matcher "$data" dlib runs/benchmark/embeddings.sqlite
-python -m scripts.measure_matcher "$data" dlib runs/benchmark/embeddings.sqlite --refine
+for matcher in mobilefacenet sface facenet "facenet --refine" dlib "dlib --refine"; do
+  echo "The matcher with $matcher"
+  python -m scripts.measure_cfp "$cfp" $cache identify $matcher
+  python -m scripts.measure_matcher "$data" $cache $matcher
+  python -m scripts.measure_strangers "$1" $cache $matcher
+done
 python -m scripts.measure_spoilt "$1"
 python -m scripts.measure_stages "$data"
 python -m scripts.measure_model "$data" "$1/portraits"

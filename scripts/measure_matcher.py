@@ -1,6 +1,6 @@
 """The matcher's error rates on the test people, for docs/accuracy.md.
 
-python -m scripts.measure_matcher DATA RECOGNIZER CACHE_FILE [--refine]
+python -m scripts.measure_matcher DATA CACHE_FILE RECOGNIZER [--refine]
 """
 
 import sys
@@ -65,7 +65,7 @@ def stranger_rates(matcher: Matcher, probes: Faces, known: Faces) -> tuple[float
     return float(np.mean(right)), float(np.mean(wrong))
 
 
-def main(data: Path, recognizer: str, cache: Path, refine: bool) -> None:
+def main(data: Path, cache: Path, recognizer: str, refine: bool) -> None:
     matcher, splits = Matcher(recognizer, refine=refine), read_splits([data], None)
     fronts = list(enrol([photo for split in splits.values() for photo in split]).values())
     known = embed_photos(matcher, fronts, cache)
@@ -82,4 +82,4 @@ def main(data: Path, recognizer: str, cache: Path, refine: bool) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2], Path(sys.argv[3]), "--refine" in sys.argv)
+    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3], "--refine" in sys.argv)

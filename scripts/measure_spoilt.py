@@ -19,6 +19,7 @@ from ftgan.files.images import load_image
 from scripts.spoilers import SPOILERS, turned
 
 _CFP_PEOPLE, _TURNED_PHOTOS = 24, 60
+_RECOGNIZERS = ("mobilefacenet", "facenet", "dlib")
 
 
 def strangers_accepted(matcher: Matcher, templates: Sequence[Template | None]) -> float:
@@ -39,7 +40,7 @@ def way_up(locator: Locator, faces: Sequence[Located]) -> tuple[float, float]:
 
 
 def main(shared: Path, split: str = "test") -> None:
-    matchers = [Matcher(name) for name in ("facenet", "dlib")]
+    matchers = [Matcher(name) for name in _RECOGNIZERS]
     locator = matchers[0].embedder.frontalizer.locator
     london, cfp = (read_splits([shared / name], None)[split] for name in ("data/london", "cfp"))
     fronts = [*enrol(london).values(), *spread(list(enrol(cfp).values()), _CFP_PEOPLE)]
@@ -56,7 +57,8 @@ def main(shared: Path, split: str = "test") -> None:
             cells += [f"{100 * owned:.0f}", f"{100 * strangers_accepted(matcher, spoilt):.1f}"]
         rows.append([name, f"{100 * np.mean([template is None for template in spoilt]):.0f}", *cells])
     print(f"{len(faces)} people")
-    print(markdown(["%", "refused", "FaceNet: owner", "strangers", "Dlib: owner", "strangers"], rows))
+    columns = [f"{name}: {whom}" for name in _RECOGNIZERS for whom in ("owner", "strangers")]
+    print(markdown(["%", "refused", *columns], rows))
     for name, photos in (("London", london), ("CFP", cfp)):
         upright = [
             face for one in spread(photos, _TURNED_PHOTOS + 1) if (face := locator.largest(load_image(one.path)))

@@ -12,15 +12,15 @@ shift
 further=(--portraits "$sets/portraits" --head "$sets/head" --init bundled)
 
 calibrate() {
-  ftgan calibrate "$sets/data" "$sets/cfp" --cache runs/calibration.sqlite -o "ftgan/weights/thresholds-$1.json" "${@:2}"
+  ftgan calibrate "$sets/data" "$sets/cfp" --portraits "$sets/portraits" --cache runs/calibration.sqlite \
+    -o "ftgan/weights/thresholds-$1.json" "${@:2}"
 }
 
 for stage; do
   case $stage in
     thresholds)
-      calibrate facenet --recognizer facenet
-      calibrate dlib --recognizer dlib
-      calibrate dlib-refined --recognizer dlib --refine
+      for name in mobilefacenet sface facenet dlib; do calibrate $name --recognizer $name; done
+      for name in facenet dlib; do calibrate $name-refined --recognizer $name --refine; done
       continue
       ;;
     face3d) ftgan train face3d "$sets/data" -o runs/face3d ;;

@@ -12,6 +12,7 @@ from torch import Tensor
 from alignment.detection.mtcnn import PATIENT_THRESHOLDS, USUAL_THRESHOLDS, Cascade
 from alignment.geometry.boxes import QUARTER_TURN
 from alignment.geometry.canvas import PADDING_RGB
+from alignment.geometry.maps import to_device
 
 SMALLEST_FACE_PX = 20
 # Larger photos are searched on a copy with about this many pixels.
@@ -153,9 +154,7 @@ class Detector:
         smallest_px: float,
         score_thresholds: tuple[float, ...] = USUAL_THRESHOLDS,
     ) -> list[Tensor]:
-        batch = torch.from_numpy(np.stack([np.asarray(picture) for picture in pictures])).to(
-            self._device, non_blocking=True
-        )
+        batch = to_device(torch.from_numpy(np.stack([np.asarray(picture) for picture in pictures])), self._device)
         boxes = self._cascade(batch.permute(0, 3, 1, 2), smallest_px, score_thresholds).cpu()
         boxes[:, 3:5] -= boxes[:, 1:3]
         boxes[:, 1:5] = (boxes[:, 1:5] / _BOX_STEP_PX).round() * _BOX_STEP_PX

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from alignment.geometry.boxes import QUARTER_TURN
 from alignment.geometry.frames import CANVAS
-from alignment.geometry.maps import ramp
+from alignment.geometry.maps import ramp, to_device
 
 PADDING_RGB = (128, 128, 128)
 PADDING = PADDING_RGB[0] / 255
@@ -65,7 +65,7 @@ def within(extents: Tensor, places: Tensor) -> Tensor:
 def to_tensors(pictures: Sequence[Image.Image], device: torch.device | None = None) -> Tensor:
     """8-bit pictures of one size as (n, channels, height, width) in 0..1."""
     levels = torch.from_numpy(np.stack([np.atleast_3d(np.asarray(picture)) for picture in pictures]))
-    return levels.to(device, non_blocking=True).permute(0, 3, 1, 2).contiguous().float().div_(255)
+    return to_device(levels, device).permute(0, 3, 1, 2).contiguous().float().div_(255)
 
 
 def to_tensor(picture: Image.Image, device: torch.device | None = None) -> Tensor:

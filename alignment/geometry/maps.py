@@ -10,10 +10,15 @@ from torch import Tensor
 _NO_COLOUR = 1 / 255
 
 
+def to_device(values: Tensor, device: torch.device | None) -> Tensor:
+    """A copy to a CUDA GPU needn't be waited for. On other devices, such as Apple's, not waiting corrupts it."""
+    return values.to(device, non_blocking=device is not None and device.type == "cuda")
+
+
 def constant(values: Any, device: torch.device | None = None) -> Tensor:
     """A few numbers as floats on a device, or else on torch's default one. `torch.tensor` would wait for a GPU."""
     numbers = torch.as_tensor(values, dtype=torch.float32, device="cpu")
-    return numbers.to(device or torch.empty(0).device, non_blocking=True)
+    return to_device(numbers, device or torch.empty(0).device)
 
 
 def pixel_grid(width_px: int, height_px: int, device: torch.device | None = None) -> Tensor:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from alignment.geometry.frames import Frame
 from alignment.geometry.layouts import JAW
-from alignment.geometry.maps import constant
+from alignment.geometry.maps import constant, to_device
 
 # How far from the jaw's ends towards the chin the oval's centre lies.
 _CENTRE_DOWN_THE_JAW = 0.15
@@ -29,7 +29,7 @@ class Oval:
 
     def radius(self, frame: Frame, device: torch.device) -> Tensor:
         """(n, 1, h, w): 0 at the centre, and 1 on the outline."""
-        centre, radii = (values.to(device, non_blocking=True)[:, None, None] for values in (self.centre, self.radii))
+        centre, radii = (to_device(values, device)[:, None, None] for values in (self.centre, self.radii))
         return ((frame.unit_grid(device) - centre) / radii).square().sum(-1).sqrt()[:, None]
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from alignment.geometry.frames import PORTRAIT, Frame, square_frame
 from alignment.geometry.layouts import JAW, MIRRORED
-from alignment.geometry.maps import sample
+from alignment.geometry.maps import sample, to_device
 from alignment.head.face3d import Face3D, Pose
 from alignment.head.far_side import MIRROR_DEGREES
 from alignment.head.template import MEAN_FRONT
@@ -101,9 +101,7 @@ class Mesh:
             _with_outer_rim(points.reshape(-1, *points.shape[-2:])) for points in (self.frontal, self.posed)
         )
         shifts = (frontal - _MEAN_MESH) * template_frame.unit_px
-        shift_maps, posed_maps = (
-            triangulation.interpolate(one.to(device, non_blocking=True)) for one in (shifts, posed)
-        )
+        shift_maps, posed_maps = (triangulation.interpolate(to_device(one, device)) for one in (shifts, posed))
         in_front = in_template = template_frame.from_units(frame.unit_grid(device)).expand(len(posed), -1, -1, -1)
         for _ in range(_INVERSION_ROUNDS):
             in_template = in_front - sample(shift_maps, in_template).permute(0, 2, 3, 1)

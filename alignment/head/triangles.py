@@ -8,7 +8,7 @@ from scipy.spatial import Delaunay
 from torch import Tensor
 
 from alignment.geometry.frames import Frame
-from alignment.geometry.maps import pixel_grid
+from alignment.geometry.maps import pixel_grid, to_device
 
 # Symmetric points have several Delaunay meshes. A slight shear picks one, where rounding errors otherwise would.
 _SHEAR = np.array([[1, 0], [0.01, 1]])
@@ -36,7 +36,7 @@ class Triangulation:
         return Triangulation(torch.from_numpy(delaunay.simplices[triangles]).long(), torch.from_numpy(weights).float())
 
     def to(self, device: torch.device) -> "Triangulation":
-        return Triangulation(self.corners.to(device, non_blocking=True), self.weights.to(device, non_blocking=True))
+        return Triangulation(to_device(self.corners, device), to_device(self.weights, device))
 
     def interpolate(self, values: Tensor) -> Tensor:
         """Maps (n, c, h, w) of the values (n, k, c) that the points carry."""

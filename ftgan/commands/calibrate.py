@@ -20,7 +20,7 @@ from ftgan.matching.fitting import Samples, choose_shares, fit_pairs
 from ftgan.matching.template import Template
 from ftgan.pipeline.locate import Located
 from ftgan.pipeline.quality import Fault
-from ftgan.runtime.terminal import progress
+from ftgan.runtime.terminal import counted, progress
 from recognition.thresholds import FEWEST_PEOPLE
 
 log = logging.getLogger(__name__)
@@ -89,9 +89,15 @@ def _calibration_photos(data: Sequence[Path], people: Path | None) -> list[Photo
 
 
 def _look_alikes(folder: Path) -> list[Photo]:
-    """Single portraits, without any test people. Each of the index's sources is a group, whose strangers look alike."""
+    """Single portraits of real people, without any test people. Each of the index's sources is a group.
+
+    An image generator draws much the same face again and again, so two of its portraits may not be two people.
+    """
     portraits = read_portraits(folder)
-    return spread([photo for photo in portraits.photos if portraits.splits.get(photo.path) != "test"], MOST_PHOTOS)
+    if portraits.generated:
+        log.info(f"Left out: {counted(len(portraits.generated), 'generated portrait')}, of no particular person.")
+    real = (photo for photo in portraits.photos if photo.path not in portraits.generated)
+    return spread([photo for photo in real if portraits.splits.get(photo.path) != "test"], MOST_PHOTOS)
 
 
 def _group(photo: Photo) -> str:

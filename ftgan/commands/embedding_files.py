@@ -21,7 +21,7 @@ WriteRow = Callable[[Row], object]
 _COLUMNS: dict[str, type] = {
     **dict.fromkeys(("source", "status", "recognizer"), str),
     "face": np.int32,
-    **dict.fromkeys(("yaw", "pitch", "roll", "quality"), np.float32),
+    **dict.fromkeys(("yaw", "pitch", "roll", "quality", "first_s", "last_s"), np.float32),
 }
 _LONGEST_FIRST_LINE = 2**20
 
@@ -81,7 +81,7 @@ class _Archive:
             for name, kind in _COLUMNS.items():
                 longest = max((len(row[name]) for row in self._rows()), default=1) if kind is str else 0
                 dtype = np.dtype(f"U{longest}") if kind is str else np.dtype(kind)
-                self._write_array(archive, name, dtype, (row[name] for row in self._rows()))
+                self._write_array(archive, name, dtype, (row.get(name, np.nan) for row in self._rows()))
 
     def _rows(self) -> Iterator[Row]:
         self._facts.seek(0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from ftgan.commands.cells import BOX_COLUMNS, face_cells
@@ -9,8 +10,9 @@ from ftgan.commands.embedded_sources import EmbeddedSources
 from ftgan.commands.summary import Summary
 from ftgan.errors import FtganError
 from ftgan.files.spreadsheets import writing_table
-from ftgan.matching.gallery import Identification
+from ftgan.matching.gallery import Gallery, Identification
 from ftgan.matching.matcher import Matcher
+from ftgan.matching.template import Template
 from ftgan.pipeline.options import Faces
 from ftgan.runtime.terminal import counted
 
@@ -27,6 +29,8 @@ COLUMNS = (
     "quality",
     "message",
 )
+# They come last, after any further candidates.
+TIME_COLUMNS = ("first_s", "last_s")
 
 
 def identify(
@@ -37,14 +41,20 @@ def identify(
     embedded = EmbeddedSources(matcher.embedder, matcher.templates_of, probes, faces == Faces.all)
     summary = embedded.summary(out)
     further = [f"{column}_{rank}" for rank in range(2, top + 1) for column in ("nearest", "distance")]
-    with writing_table(out, [*COLUMNS, *further]) as write, closing(matcher.gallery(folder)) as gallery:
+    with writing_table(out, [*COLUMNS, *further, *TIME_COLUMNS]) as write, closing(matcher.gallery(folder)) as gallery:
         summary.other_unread = gallery.unread
         summary.notes.append(
             f"Gallery: {counted(len(gallery.names), 'face')} under {counted(len(set(gallery.names)), 'name')}."
         )
-        for path, row in embedded.rows(lambda templates: list(map(_row, gallery.search(templates, top))), summary):
+        for path, row in embedded.rows(partial(_rows, gallery, top), summary):
             write({"source": path, "match": False, **row})
     return summary
+
+
+def _rows(gallery: Gallery, top: int, templates: list[Template]) -> list[dict[str, object]]:
+    # One person may be taken for two in a video, and then both deserve the name.
+    in_video = any(template.first_s is not None for template in templates)
+    return list(map(_row, gallery.search(templates, top) if in_video else gallery.identify_together(templates, top)))
 
 
 def _row(found: Identification) -> dict[str, object]:
@@ -52,4 +62,5 @@ def _row(found: Identification) -> dict[str, object]:
     for rank, (name, distance) in enumerate(found.candidates, 1):
         ending = f"_{rank}" if rank > 1 else ""
         row |= {f"nearest{ending}": name, f"distance{ending}": round(distance, 4)}
+    row |= {"first_s": found.face.first_s, "last_s": found.face.last_s}
     return row | face_cells(found.face.box, found.face.quality, yaw=found.face.yaw) | {"message": found.message}

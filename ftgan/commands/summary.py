@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ftgan.files.video import VIDEO_EXTRA
 from ftgan.runtime.terminal import counted
 
 
@@ -21,7 +22,15 @@ class Summary:
     @property
     def exit_status(self) -> int:
         unread = self.statuses["unreadable"] + self.statuses["too_large"]
-        return 2 if unread == self.photos + self.videos else 1 if unread or self.other_unread else 0
+        undone = unread + self.statuses["needs_download"]
+        if unread == self.photos + self.videos or undone == self.statuses.total():
+            return 2
+        return 1 if undone or self.other_unread else 0
+
+    def note_unread_videos(self, count: int) -> None:
+        """Among the files that were passed over."""
+        if count:
+            self.notes.append(f"Among them: {counted(count, 'video')}. {VIDEO_EXTRA}")
 
     def __str__(self) -> str:
         parts = ", ".join(f"{number} {status.replace('_', ' ')}" for status, number in self.statuses.most_common())

@@ -28,6 +28,8 @@ class Portraits:
     masks: dict[Path, Path] = field(default_factory=dict)
     keypoints: dict[Path, Tensor] = field(default_factory=dict)
     """Like the masks, for those photos that have them."""
+    generated: set[Path] = field(default_factory=set)
+    """Those for which the index names an image generator under `made_by`."""
 
 
 def read_portraits(folder: Path) -> Portraits:
@@ -64,6 +66,8 @@ def _read_index(file: Path) -> Portraits:
         for path in (image, portraits.masks.get(image, image)):
             if not path.is_file():
                 raise FtganError(f"{row.place}: {path} does not exist. Paths are relative to the index's folder.")
+        if row.cells.get("made_by"):
+            portraits.generated.add(image)
         if "split" in row.cells:
             portraits.splits[image] = split = row.text("split").lower()
             if split not in SPLITS:

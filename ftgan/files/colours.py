@@ -7,6 +7,8 @@ from itertools import product
 import numpy as np
 from PIL import Image, ImageCms
 
+from ftgan.files.hdr import HLG, PQ, to_standard_range
+
 # Scientific cameras put 10 or 12 bits in a 16-bit file.
 _INTEGER_WHITES = (1, 255, 1023, 4095, 65535)
 # Floats overshoot their white. For each white: the brightest that a picture on that scale gets.
@@ -20,18 +22,21 @@ _SAME_COLOUR_LEVELS = 2
 
 def to_srgb(image: Image.Image) -> Image.Image:
     """The image itself if it is 8-bit sRGB already, and else a converted copy."""
-    profile = image.info.get("icc_profile")
+    profile, coding = image.info.get("icc_profile"), image.info.get("nclx_profile", {})
     if image.mode.startswith(("I", "F")):
         image = _to_eight_bits(image)
     alpha = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None
     mode = "CMYK" if image.mode == "CMYK" else "L" if image.mode in ("L", "LA") else "RGB"
-    if isinstance(profile, bytes) and (transform := _transform(profile, mode)):
+    if coding.get("transfer_characteristics") in (PQ, HLG):
+        signal = np.asarray(_in_mode(image, "RGB"))
+        image = to_standard_range(signal, coding["transfer_characteristics"], coding["color_primaries"])
+    elif isinstance(profile, bytes) and (transform := _transform(profile, mode)):
         image = transform.apply(_in_mode(image, mode))
     image = _in_mode(image, "RGB")
     if alpha is None:
         return image
-    # What lies under wholly transparent pixels is arbitrary, and was not meant to be seen.
-    return Image.composite(image, Image.new("RGB", image.size, "white"), alpha.point(lambda level: 255 * (level > 0)))
+    # What lies under transparent pixels is arbitrary, and was not meant to be seen.
+    return Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
 
 
 def _in_mode(image: Image.Image, mode: str) -> Image.Image:

@@ -14,12 +14,12 @@ _PRIMARY_CODE = 0xFF
 
 
 class Database:
-    def __init__(self, path: Path | None) -> None:
-        """Without a path, nothing outlives it."""
+    def __init__(self, path: Path | None, durable: bool = False) -> None:
+        """Without a path, nothing outlives it. A `durable` one survives a power cut, which a cache needn't."""
         self._name = path or "The temporary database"
         with self._explained():
             self._connection = sqlite3.connect(path or "", isolation_level=None, timeout=_WAIT_FOR_OTHERS_S)
-        self.run("PRAGMA synchronous = OFF")
+        self.run(f"PRAGMA synchronous = {'NORMAL' if durable else 'OFF'}")
 
     def run(self, statement: str, *values: object) -> list[Any]:
         """The statement's rows. Outside a transaction, it is committed at once."""

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from ftgan.errors import FtganError
 from ftgan.files.formats import is_photo
+from ftgan.files.video import VIDEO_EXTRA, can_read_video, is_video
 
 # What Windows, macOS and NAS boxes leave among photos, besides hidden files.
 _CLUTTER = {"__macosx", "@eadir", "$recycle.bin", "system volume information"}
@@ -47,12 +49,28 @@ def walk(sources: Sequence[Path]) -> Iterator[Entry]:
             yield Entry(source, Path(source.name), len(sources) == 1 or is_photo(source))
 
 
-def count_photos(entries: Iterable[Entry], sources: Sequence[Path]) -> tuple[int, int]:
-    """How many entries are photos, and how many are passed over. Having no photo at all is an error."""
-    kinds = Counter(entry.is_photo for entry in entries)
-    if not kinds[True]:
-        raise FtganError(f"No photos found in {', '.join(map(str, sources))} ({kinds[False]} other files).")
-    return kinds[True], kinds[False]
+def with_videos(entries: Iterable[Entry]) -> Iterator[Entry]:
+    """The entries, with each video counting as a photo if videos can be read."""
+    return (replace(entry, is_photo=can_read_video()) if is_video(entry.path) else entry for entry in entries)
+
+
+class MediaCounts(NamedTuple):
+    photos: int
+    videos: int
+    passed_over: int
+    unread_videos: int
+    """Those among the passed over that only lack PyAV."""
+
+
+def count_media(entries: Iterable[Entry], sources: Sequence[Path]) -> MediaCounts:
+    """Having nothing to work on is an error."""
+    kinds = Counter((entry.is_photo, is_video(entry.path)) for entry in entries)
+    unread_videos = kinds[False, True]
+    counts = MediaCounts(kinds[True, False], kinds[True, True], kinds[False, False] + unread_videos, unread_videos)
+    if not counts.photos + counts.videos:
+        problem = f"No photos found in {', '.join(map(str, sources))} ({counts.passed_over} other files)."
+        raise FtganError(f"{problem} {VIDEO_EXTRA}" if unread_videos else problem)
+    return counts
 
 
 def identity(path: Path) -> Path:

@@ -1,4 +1,4 @@
-"""Reading a few upright frames a second from a video, through PyAV."""
+"""Reading a few frames a second from a video, through PyAV, as a player would show them."""
 
 import math
 from collections.abc import Iterator
@@ -12,15 +12,20 @@ from PIL import Image
 
 from ftgan.errors import UnreadableImageError
 from ftgan.files.images import MAX_PIXELS
+from ftgan.files.video_frames import grey_thumbnail, shown_picture
 
 SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".mts", ".m2ts", ".wmv", ".3gp"}
 )
+VIDEO_EXTRA = "To read videos, run: pip install av"
 # Containers only: FFmpeg would also follow a playlist, to other files or over the network.
 _OPTIONS = {"format_whitelist": "mov,matroska,avi,mpeg,mpegts,asf", "protocol_whitelist": "file"}
-_THUMBNAIL_PX = 160
-# A video that ends this much before its header says is cut off.
+# A file whose streams all end this much before its header says is cut off.
 _MISSING_S = 1.0
+# Where a frame's stamp is earlier than the last one's by more than this, another recording was joined on.
+_RESTART_S = 0.5
+_USUAL_RATE = 25
+_MICROSECONDS = 1e6
 
 
 def is_video(path: Path) -> bool:
@@ -37,61 +42,89 @@ class Still:
     image: Image.Image
     changes: np.ndarray
     """(k, h, w), on a small copy: how far each frame since the last still was from the one before, in levels."""
+    is_first: bool
 
 
 class Clip:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.damage = ""
-        """Once it has been read: a warning, if it is cut off."""
+        """Once it has been read: a warning, if it is cut off or damaged."""
 
     def stills(self, per_second: float) -> Iterator[Still]:
+        """Whatever is wrong with the file ends in `damage`, or in an UnreadableImageError if it gives no frame."""
+        import av
+
+        self.damage, last_s = "", None
+        try:
+            # A title or a comment may be in any encoding.
+            with av.open(self.path.absolute(), options=_OPTIONS, metadata_errors="ignore") as container:
+                for still in self._stills(container, per_second):
+                    last_s = still.time_s
+                    yield still
+        except UnreadableImageError:
+            raise
+        except Exception as error:  # PyAV raises many kinds of error on damaged data.
+            cause = getattr(error, "strerror", None) or " ".join(str(error).split()) or "it is damaged"
+            if last_s is None:
+                raise UnreadableImageError(self.path, f"the video is cut off or damaged ({cause})") from None
+            self.damage = f"the video is cut off or damaged after {last_s:.1f} s"
+        if last_s is None:
+            raise UnreadableImageError(self.path, "the video is cut off or damaged (it has no frame)")
+
+    def _stills(self, container: Any, per_second: float) -> Iterator[Still]:
+        stream = self._main_stream(container)
         due_s, changes, last = 0.0, [], None
-        for time_s, frame, aspect in self._frames():
-            quarter_turns = round(frame.rotation / 90) % 4
-            small = frame.reformat(_THUMBNAIL_PX, _THUMBNAIL_PX, "gray", interpolation="AREA").to_ndarray()
-            small = np.rot90(small, quarter_turns).astype(np.int16)
+        for time_s, frame in _timed(self._decoded(container, stream), stream):
+            small = grey_thumbnail(frame).astype(np.int16)
             changes.append(np.abs(small - (small if last is None else last)))
             last = small
             if time_s >= due_s:
-                image = frame.to_image(width=round(frame.width * aspect), height=frame.height)
-                yield Still(time_s, image.rotate(90 * quarter_turns, expand=True), np.stack(changes))
+                picture = shown_picture(frame, float(stream.sample_aspect_ratio or 1))
+                yield Still(time_s, picture, np.stack(changes), is_first=due_s == 0)
                 due_s, changes = (math.floor(time_s * per_second + 1e-6) + 1) / per_second - 1e-6, []
 
-    def _frames(self) -> Iterator[tuple[float, Any, float]]:
-        """Each frame, after its time from the first, and before its pixels' width."""
-        import av
+    def _main_stream(self, container: Any) -> Any:
+        """Cover art is a video stream too, of one frame, and not every container marks it."""
+        from av.stream import Disposition
 
-        time_s, start_s, cause = None, None, ""
-        try:
-            with av.open(self.path.absolute(), options=_OPTIONS) as container:
-                if not container.streams.video:
-                    raise UnreadableImageError(self.path, "it holds no video")
-                stream = container.streams.video[0]
-                if stream.width * stream.height > MAX_PIXELS:
-                    raise UnreadableImageError(self.path, "its frames are too large")
-                for number, frame in enumerate(container.decode(stream)):
-                    stamp_s = number / float(stream.guessed_rate or 25) if frame.time is None else frame.time
-                    start_s = stamp_s if start_s is None else start_s
-                    time_s = stamp_s - start_s
-                    yield time_s, frame, float(stream.sample_aspect_ratio or 1)
-                length_s = _length_s(container, stream)
-                cause = (
-                    "it ends early" if time_s is not None and length_s - time_s > _MISSING_S + _step_s(stream) else ""
-                )
-        except (av.FFmpegError, OSError) as error:
-            cause = error.strerror or "it is damaged"
-        if time_s is None:
-            raise UnreadableImageError(self.path, f"the video is cut off or damaged ({cause or 'it has no frame'})")
-        self.damage = cause and f"the video is cut off or damaged after {time_s:.1f} s"
+        streams = [one for one in container.streams.video if not one.disposition & Disposition.attached_pic]
+        if not streams:
+            raise UnreadableImageError(self.path, "it holds no video")
+        if not (known := [one for one in streams if one.codec_context is not None]):
+            raise UnreadableImageError(self.path, "its video is in an unknown codec")
+        stream = min(known, key=lambda one: one.frames == 1 or one.name in ("mjpeg", "png"))
+        if stream.width * stream.height > MAX_PIXELS:
+            raise UnreadableImageError(self.path, "its frames are too large")
+        return stream
+
+    def _decoded(self, container: Any, stream: Any) -> Iterator[Any]:
+        """The frames of every packet that isn't damaged. The other streams are read only to see where they end."""
+        from av import FFmpegError
+
+        end_s = 0.0
+        for packet in container.demux():
+            if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+                end_s = max(end_s, float((stamp + (packet.duration or 0)) * packet.time_base))
+            if packet.stream.index == stream.index:
+                try:
+                    yield from packet.decode()
+                except FFmpegError:
+                    self.damage = "some of the video's frames are damaged, and were skipped"
+        if (container.duration or 0) / _MICROSECONDS - end_s > _MISSING_S + _step_s(stream):
+            self.damage = f"the video is cut off or damaged after {end_s:.1f} s"
 
 
-def _length_s(container: Any, stream: Any) -> float:
-    if stream.duration:
-        return float(stream.duration * stream.time_base)
-    # Sound may go on after the picture.
-    return (container.duration or 0) / 1e6 if len(container.streams) == 1 else 0.0
+def _timed(frames: Iterator[Any], stream: Any) -> Iterator[tuple[float, Any]]:
+    """Each frame, after its time from the first. Time goes on across recordings that were joined."""
+    time_s, offset_s = -_step_s(stream), None
+    for frame in frames:
+        next_s = time_s + _step_s(stream)
+        if frame.time is not None and (offset_s is None or frame.time + offset_s < time_s - _RESTART_S):
+            offset_s = next_s - frame.time
+        time_s = next_s if frame.time is None else frame.time + offset_s
+        yield time_s, frame
 
 
 def _step_s(stream: Any) -> float:
-    return 1 / float(stream.average_rate or 1)
+    return 1 / float(stream.guessed_rate or _USUAL_RATE)

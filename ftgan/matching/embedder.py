@@ -17,6 +17,7 @@ from torchvision.ops import box_convert, box_iou
 from alignment.geometry.canvas import to_picture
 from ftgan.errors import FtganError, UnreadableImageError
 from ftgan.files.embedding_cache import Arrays, EmbeddingCache
+from ftgan.files.video import Clip
 from ftgan.matching.recognizers import RecognizerChoice, load_recognizer
 from ftgan.matching.template import FORMAT_VERSION, Origin, Template, pack, unpack
 from ftgan.models.graphs import Part, run_as_graphs
@@ -24,6 +25,7 @@ from ftgan.models.rehearsal import rehearsal_photos
 from ftgan.pipeline.describing import describe_largest
 from ftgan.pipeline.face import Face
 from ftgan.pipeline.frontalizer import Frontalizer
+from ftgan.pipeline.identities import identities
 from ftgan.pipeline.locate import Located
 from ftgan.pipeline.quality import Fault
 from ftgan.pipeline.warp import levelled
@@ -39,6 +41,8 @@ _PORTRAIT_FACE = (30.0, 34.0, 100.0, 106.0)
 _SAME_FACE_OVERLAP = 0.3
 # Recognisers are used to less roll than this, so beyond it they get the face levelled.
 _MOST_ROLL_DEGREES = 30
+# Nearer the front, a face is recognised well enough without the time that its mirror image takes.
+_MIRRORED_FROM_DEGREES = 35
 
 
 def recognizer_digest(recognizer: Recognizer) -> str:
@@ -109,7 +113,20 @@ class Embedder:
         for result in describe_largest(self.frontalizer.locator, paths, packed, cache, recipe, self.workers):
             yield result if isinstance(result, UnreadableImageError) else unpack(result)
 
+    def describe_video(
+        self, clip: Clip, templates_of: Callable[[Sequence[Located]], Sequence[Template]]
+    ) -> list[Template]:
+        """One for each person, from the most seen down. It is of their best frame, since thresholds are for photos."""
+        templates = []
+        for person in self.frontalizer.people_in(clip):
+            (template,) = templates_of([person.best_view().face])
+            templates.append(replace(template, first_s=round(person.first_s, 3), last_s=round(person.last_s, 3)))
+        return templates
+
     def originals(self, faces: Sequence[Located]) -> list[np.ndarray]:
+        guide = self.recognizer.as_guide()
+        if faces and guide and guide.reads_keypoints:
+            return list(identities(guide, faces, _MIRRORED_FROM_DEGREES).cpu().numpy())
         return self._embed(list(map(self._in_photo, faces)))
 
     def frontalized(self, faces: Sequence[Located]) -> list[np.ndarray]:

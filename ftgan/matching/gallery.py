@@ -7,7 +7,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 # Two enrolled faces within this share of a threshold are one face: copies of a photo, or nearly.
 _SAME_FACE_SHARE = 0.5
 _EMBEDDING_TYPE = np.dtype(np.float32)
+_ANOTHER_IS_NEARER = "Another face in this photo is nearer to that person."
 
 
 class Candidate(NamedTuple):
@@ -51,7 +52,7 @@ class Identification:
     """The first candidate's. It is 0 where no match can be trusted."""
     face: Template
     message: str = ""
-    """Why the face was not judged."""
+    """Why the face was not judged, or not named."""
 
     @property
     def match(self) -> bool:
@@ -100,10 +101,27 @@ class Gallery:
 
     def identify(self, photo: ImageSource, faces: str = "largest", top: int = 1) -> list[Identification]:
         """Who the largest face is, or each from the largest down, with `top` candidates. Empty if there is none."""
-        return self.search(self._matcher.templates(photo, None if one_of(Faces, faces) == Faces.all else 1), top)
+        return self.identify_together(
+            self._matcher.templates(photo, None if one_of(Faces, faces) == Faces.all else 1), top
+        )
+
+    def identify_video(self, path: str | os.PathLike[str], top: int = 1) -> list[Identification]:
+        """The same for each person of a video, from the most seen down."""
+        return self.search(self._matcher.embed_video(path), top)
+
+    def identify_together(self, probes: Sequence[Template], top: int = 1) -> list[Identification]:
+        """For the faces of one photo. They are different people, so a name goes only to the nearest of them."""
+        results = self.search(probes, top)
+        named: set[str] = set()
+        for place in sorted(range(len(results)), key=lambda place: results[place].distance):
+            if (name := results[place].name) in named:
+                results[place] = replace(results[place], status="no_match", message=_ANOTHER_IS_NEARER)
+            elif name is not None:
+                named.add(name)
+        return results
 
     def search(self, probes: Sequence[Template], top: int = 1) -> list[Identification]:
-        """The same, for faces that are embedded already."""
+        """Who each of any faces is, once they are embedded."""
         if top < 1:
             raise FtganError(f"top must be at least 1, not {top}.")
         if not probes:

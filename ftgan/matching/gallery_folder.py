@@ -1,6 +1,7 @@
 """Which photos a gallery's folder holds, and whose name each is under."""
 
 import logging
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,7 +21,8 @@ class KnownPhoto:
 
     @property
     def name(self) -> str:
-        return self.place.parts[0] if self.place.parent.name else self.place.stem
+        """macOS spells an accented letter as two characters, and other systems as one."""
+        return unicodedata.normalize("NFC", self.place.parts[0] if self.place.parent.name else self.place.stem)
 
     @property
     def in_subfolder(self) -> bool:

@@ -15,6 +15,7 @@ from PIL import Image
 from ftgan.errors import FtganError, NoFaceError, UncalibratedError, UnreadableImageError
 from ftgan.files.embedding_cache import EmbeddingCache
 from ftgan.files.images import ImageSource, load_photo
+from ftgan.files.video import Clip
 from ftgan.matching.calibration import POSES, PosePair, pair_name
 from ftgan.matching.choosing import default_recognizer, find_calibration
 from ftgan.matching.embedder import Embedder
@@ -47,6 +48,8 @@ class Verification:
         return self.match
 
     def __str__(self) -> str:
+        if not self.threshold:
+            return f"Can't tell. {self.message}"
         yaws = " and ".join(f"{round(yaw)}°" for yaw in self.yaws)
         figures = f"distance {self.distance:.3f}, threshold {self.threshold:.3f}, yaws {yaws}"
         return f"{'Same person' if self.match else 'No match'} ({figures}). {self.message}".strip()
@@ -96,10 +99,10 @@ class Matcher:
         names = _name(a, "the first picture"), _name(b, "the second picture")
         named = zip(names, (load_photo(a), load_photo(b)), strict=True)
         side_by_side = replace(self.embedder.workers, batch_size=1)
-        found = side_by_side.map(partial(starmap, self._largest), named, pixels=lambda _: 0)
-        (first, first_choice), (second, second_choice) = found
-        result = self.compare(first, second)
-        return replace(result, message=" ".join(filter(None, (result.message, first_choice, second_choice))))
+        first, second = side_by_side.map(partial(starmap, self.largest_and_count), named, pixels=lambda _: 0)
+        result = self.compare(first[0], second[0])
+        choices = [_which_face(name, *own) for name, own in zip(names, (first, second), strict=True) if own[1] > 1]
+        return replace(result, message=" ".join([result.message, *choices]).strip())
 
     def embed(self, photo: ImageSource) -> Template:
         """The largest face, for `compare`. Raises NoFaceError if there is none."""
@@ -113,6 +116,10 @@ class Matcher:
         return self.embedder.workers.map_photos(
             partial(describe_photos, locator, describe=self.templates_of, every=every), photos
         )
+
+    def embed_video(self, path: str | os.PathLike[str]) -> list[Template]:
+        """One for each person of a video, from the most seen down, with their `first_s` and `last_s`."""
+        return self.embedder.describe_video(Clip(Path(path)), self.templates_of)
 
     def gallery(self, folder: str | os.PathLike[str]) -> Gallery:
         """Enrol a folder of known people: a folder for each, or a file named after each."""
@@ -185,14 +192,17 @@ class Matcher:
             message = f"They may still be one person: at {poses}, only {pair.true_accepts:.0%} of true pairs match."
         return Verification(distance < threshold, distance, threshold, (round(a.yaw, 1), round(b.yaw, 1)), message)
 
-    def _largest(self, name: str, photo: Image.Image) -> tuple[Template, str]:
-        """The largest face and, if there are others, a sentence that says which it is."""
+    def largest_and_count(self, name: str, photo: Image.Image) -> tuple[Template, int]:
+        """The largest face, and how many there are. `name` is for the error if there is none."""
         faces = self.embedder.frontalizer.locator.faces(photo, every=True)
         if (face := next(faces, None)) is None:
             raise _no_face(name)
-        (x, y, width, height), count = face.pixel_box, 1 + sum(1 for _ in faces)
-        choice = f"Of the {count} faces in {name}, the largest was used: {width}×{height} at x={x}, y={y}."
-        return self.templates_of([face])[0], choice if count > 1 else ""
+        return self.templates_of([face])[0], 1 + sum(1 for _ in faces)
+
+
+def _which_face(name: str, largest: Template, count: int) -> str:
+    x, y, width, height = largest.box
+    return f"Of the {count} faces in {name}, the largest was used: {width}×{height} at x={x}, y={y}."
 
 
 def _how_to_calibrate(

@@ -49,6 +49,9 @@ class Template:
     pitch: float = 0.0
     roll: float = 0.0
     origin: Origin = Origin()
+    first_s: float | None = None
+    """For a person of a video, when they are first seen. The other fields describe their best frame."""
+    last_s: float | None = None
 
     @property
     def recognizer(self) -> str:
@@ -83,6 +86,7 @@ class Template:
             # In full, since rounding could change its pose, and so its threshold.
             "yaw": self.yaw,
             **{name: round(getattr(self, name), 4) for name in ("pitch", "roll", "quality", "wear")},
+            **({} if self.first_s is None else {"first_s": self.first_s, "last_s": self.last_s}),
             "faults": list(map(str, self.faults)),
             "synthesized": self.synthesized,
             **vars(self.origin),
@@ -125,7 +129,8 @@ def _from_dict(values: dict[str, Any]) -> Template:
     faults, weights = tuple(map(Fault, values["faults"])), tuple(map(float, values["weights"]))
     origin = Origin(values["recognizer"], weights, values["frontalized_share"], values["frontalizer"])
     box = x, y, width, height
-    return Template(embedding, box, yaw, quality, wear, faults, bool(values["synthesized"]), pitch, roll, origin)
+    synthesized, times_s = bool(values["synthesized"]), (values.get("first_s"), values.get("last_s"))
+    return Template(embedding, box, yaw, quality, wear, faults, synthesized, pitch, roll, origin, *times_s)
 
 
 def pack(template: Template) -> Arrays:

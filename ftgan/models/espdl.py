@@ -67,7 +67,7 @@ def espdl_to_onnx(content: bytes) -> onnx.ModelProto:
     content = content[_HEADER_BYTES:]
     graph = _Record(content, int.from_bytes(content[:_OFFSET_BYTES], "little")).record(_MODEL_GRAPH)
     stored = {tensor.text(_TENSOR_NAME): tensor for tensor in graph.records(_GRAPH_WEIGHTS)}
-    nodes, weights = [], {}
+    nodes, weights = list[onnx.NodeProto](), dict[str, np.ndarray]()
     for record in graph.records(_GRAPH_NODES):
         operator, inputs = record.text(_NODE_OPERATOR), record.texts(_NODE_INPUTS)
         weights |= {name: _dequantized(stored[name]) for name in inputs if name in stored}

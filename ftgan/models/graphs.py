@@ -3,12 +3,12 @@
 A part's graph is derived from its torch definition when it is first needed, and is then kept in the user's cache.
 """
 
+import inspect
 import logging
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +50,7 @@ class Part:
     @property
     def cache_file(self) -> Path:
         recipe = self.weights_digest, self.int8_operators, self.float_layers, self.evened, self.tolerance, self.any_size
-        name = digest(f"{version('ftgan')} {self.method} {recipe}".encode())
+        name = digest(f"{code_digest(type(self.network))} {self.method} {recipe}".encode())
         return cache_folder() / f"{name}.graph"
 
 
@@ -128,6 +128,18 @@ def _say_once(level: int, message: str) -> None:
 def _cached(part: Part) -> Graph | None:
     model = read_cached(part.cache_file)
     return None if model is None else Graph(model)
+
+
+def code_digest(*classes: type) -> str:
+    """Stands for the code that graphs are derived from: the networks' packages, and the files of these classes."""
+    files = [Path(inspect.getfile(one)) for one in classes]
+    return digest(_packages_digest().encode() + b"".join(file.read_bytes() for file in files))
+
+
+@cache
+def _packages_digest() -> str:
+    folders = [Path(__file__).parents[2] / name for name in ("alignment", "recognition", "ftgan/models")]
+    return digest(b"".join(file.read_bytes() for folder in folders for file in sorted(folder.rglob("*.py"))))
 
 
 def cache_folder() -> Path:

@@ -93,7 +93,7 @@ def _simplified(model: onnx.ModelProto, source: Path) -> onnx.ModelProto:
             outputs = session.run(None, {model.graph.input[0].name: torch.zeros(1, 3, SIDE_PX, SIDE_PX).numpy()})
         except Exception as error:  # ONNX Runtime's errors have no common class.
             raise ModelFileError(f"{source} can't be run ({str(error).splitlines()[0]}). {EXPECTED}") from None
-        shapes = [getattr(output, "shape", ()) for output in outputs]
+        shapes = list(map(np.shape, outputs))
         if len(shapes) != 1 or len(shapes[0]) != 2 or shapes[0][0] != 1 or shapes[0][1] < _FEWEST_NUMBERS:
             gives = " and ".join("×".join(map(str, shape)) for shape in shapes)
             raise ModelFileError(f"{source} gives {gives} numbers for one face. {EXPECTED}")

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -13,16 +12,16 @@ from torch import Tensor
 from ftgan.errors import FtganError, ModelFileError
 from ftgan.files.digests import digest
 from ftgan.models.downloads import DOWNLOADS
-from ftgan.models.graphs import Graph, cache_folder, read_cached, write_cached
+from ftgan.models.graphs import Graph, cache_folder, code_digest, read_cached, write_cached
 from ftgan.models.weights import BAD_WEIGHTS
 from recognition.arcface import ArcFace
 from recognition.facenet import FaceNet
 from recognition.interface import FaceFinder, Recognizer
 from recognition.layers import LayeredNetwork
 
-# As distances between embeddings of unit length. SFace's is its makers' own. The others' makers name none for this
-# crop, so they get that of a cosine of 0.3, which InsightFace's users commonly take.
-_SFACE_THRESHOLD, _USUAL_ARCFACE_THRESHOLD = 1.128, 1.183
+# As distances between embeddings of unit length. SFace's is its makers' own. The others get that of a cosine of 0.2,
+# which is loose, so that it leaves the choice to a calibration.
+_SFACE_THRESHOLD, _USUAL_ARCFACE_THRESHOLD = 1.128, 1.265
 
 
 def dlib_installed() -> bool:
@@ -76,13 +75,13 @@ def _embedding_runner(file: Path, device: torch.device) -> Callable[[Tensor], Te
     """ONNX Runtime on the CPU; but on another device torch, if it has all the file's operators."""
     if device.type != "cpu":
         with suppress(ModelFileError):
-            return _to_layers(file).to(device, memory_format=torch.channels_last)
+            return _to_layers(file).to(device).to(memory_format=torch.channels_last)
     return partial(_on_cpu, Graph(_standard_onnx(file)))
 
 
 def _standard_onnx(file: Path) -> bytes:
     """The file's network, for crops in 0..1. It is converted once, and then kept in the user's cache."""
-    cache_file = cache_folder() / f"recognizer-{digest(version('ftgan').encode() + file.read_bytes())}.graph"
+    cache_file = cache_folder() / f"recognizer-{digest(code_digest().encode() + file.read_bytes())}.graph"
     if (cached := read_cached(cache_file)) is not None:
         return cached
     from ftgan.models.onnx_recognizers import read_recognizer, with_quick_prelus

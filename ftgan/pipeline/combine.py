@@ -1,12 +1,10 @@
 """One front from several photos of a person: which of them to use, and how their pictures are blended."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
-from torch import Tensor
 
 from alignment.geometry.frames import Frame
 from alignment.geometry.maps import per_picture, ramp
@@ -16,9 +14,7 @@ from ftgan.pipeline.paint import Painted
 from ftgan.pipeline.warp import NEAR_FRONTAL_DEGREES
 
 # How many photos are held of each kind: fronts, and those that look either way.
-_MOST_OF_A_KIND = 3
-# FaceNet's cosine between a photo and the person's others, below which it is plainly of someone else.
-_LEAST_LIKENESS = 0.15
+MOST_OF_A_KIND = 3
 # In eye-to-mouth units: half the width over which one side's photos give way to the other's.
 _SEAM = 0.25
 # Over these yaws, a photo's far side counts less and less, down to this share.
@@ -26,24 +22,38 @@ _FAR_SIDE_DEGREES, _FAR_SIDE_WEIGHT = (10, 40), 0.02
 
 
 class View(NamedTuple):
-    number: int
-    """Its photo's place among all that were offered."""
     face: Located
+    source: int = 0
+    """Its photo's or its video's place among all that were offered."""
+    time_s: float = 0.0
+    """In a video."""
+    preference: float = 1.0
+    """A factor on its quality, by which one person's frames are ranked."""
 
 
 class Shortlist:
     """The best few of any number of views."""
 
-    def __init__(self) -> None:
-        self._kinds: dict[int, list[View]] = {-1: [], 0: [], 1: []}
+    def __init__(self, views: Iterable[View] = ()) -> None:
+        self._kinds: dict[int, list[View]] = {}
+        for view in views:
+            self.offer(view)
 
     def offer(self, view: View) -> None:
-        kind = self._kinds[0 if _is_front(view) else 1 if view.face.yaw > 0 else -1]
-        kind[:] = sorted([*kind, view], key=_rank)[:_MOST_OF_A_KIND]
+        kind = kind_of(view)
+        self._kinds[kind] = sorted([*self._kinds.get(kind, []), view], key=rank_of)[:MOST_OF_A_KIND]
 
     def views(self) -> list[View]:
         """The best first."""
-        return sorted((view for kind in self._kinds.values() for view in kind), key=_rank)
+        return sorted((view for kind in self._kinds.values() for view in kind), key=rank_of)
+
+    def keep_only_the_best(self) -> None:
+        self._kinds = {kind_of(view): [view] for view in self.views()[:1]}
+
+
+def kind_of(view: View) -> int:
+    """0 for a front, 1 for a face that looks left, and −1 for one that looks right."""
+    return 0 if _is_front(view) else 1 if view.face.yaw > 0 else -1
 
 
 def _is_front(view: View) -> bool:
@@ -54,9 +64,9 @@ def _flaws(view: View) -> tuple[bool, bool]:
     return view.face.synthesized, bool(view.face.quality.faults)
 
 
-def _rank(view: View) -> tuple[tuple[bool, bool], bool, float]:
+def rank_of(view: View) -> tuple[tuple[bool, bool], bool, float]:
     """A real front without a fault comes before any side view."""
-    return _flaws(view), any(_flaws(view)) or not _is_front(view), -view.face.quality.score
+    return _flaws(view), any(_flaws(view)) or not _is_front(view), -view.face.quality.score * view.preference
 
 
 def worth_blending(views: Sequence[View]) -> list[View]:
@@ -64,19 +74,6 @@ def worth_blending(views: Sequence[View]) -> list[View]:
     if _is_front(views[0]):
         return [views[0]]
     return [view for view in views if _flaws(view) == _flaws(views[0]) and not _is_front(view)]
-
-
-def of_one_person(identities: Tensor, candidates: Sequence[int]) -> Tensor:
-    """(n,): which of FaceNet's embeddings (n, d) show the commonest person among the `candidates`, best first."""
-    likeness = identities[list(candidates)] @ identities.T
-    support = (likeness - _LEAST_LIKENESS).clamp(min=0).sum(1)
-    # Two photos support each other equally, and then the better one decides.
-    typical = int((support >= support.max() - 0.01).nonzero()[0])
-    like_it = likeness[typical] >= _LEAST_LIKENESS
-    others = F.normalize(identities[like_it].sum(0) - identities * like_it[:, None])
-    same = (identities * others).sum(1) >= _LEAST_LIKENESS
-    same[candidates[typical]] = True
-    return same
 
 
 def with_one_shape(faces: Sequence[Located]) -> list[Located]:

@@ -40,6 +40,11 @@ class Face:
     """For a combined face, the place among the photos of the best one. The fields above describe that."""
     left_out: Mapping[int, str] = field(default_factory=dict)
     """For a combined face, why the photos at these places could not be used."""
+    time_s: float = 0.0
+    """For a video's person, the time of their best frame. The fields above describe that."""
+    first_s: float = 0.0
+    """When they are first seen."""
+    last_s: float = 0.0
 
     @staticmethod
     def of(found: Located, picture: Tensor, turned: bool) -> "Face":

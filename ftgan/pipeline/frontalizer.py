@@ -4,6 +4,8 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -13,13 +15,15 @@ from PIL import Image
 from torch import Tensor
 
 from alignment.geometry.frames import PORTRAIT, Frame
-from alignment.geometry.maps import constant
-from ftgan.errors import FtganError, NoFaceError
+from alignment.geometry.maps import constant, to_device
+from ftgan.errors import FtganError, NoFaceError, PoorFaceError
 from ftgan.files.images import ImageSource, each_of, load_photo
-from ftgan.pipeline.combine import Shortlist, View, blend, of_one_person, with_one_shape, worth_blending
+from ftgan.files.video import Clip
+from ftgan.pipeline.combine import Shortlist, View, blend, rank_of, with_one_shape, worth_blending
 from ftgan.pipeline.cutout import Cutter, on_plain
 from ftgan.pipeline.face import Face
-from ftgan.pipeline.guides import load_guide
+from ftgan.pipeline.following import Person, people_in
+from ftgan.pipeline.guides import IdentityGuide, load_guide
 from ftgan.pipeline.identities import identities
 from ftgan.pipeline.locate import Located, Locator
 from ftgan.pipeline.options import (
@@ -33,6 +37,7 @@ from ftgan.pipeline.options import (
     one_of,
 )
 from ftgan.pipeline.paint import Painted, Painter
+from ftgan.pipeline.recurring import Appearance, RecurringPerson, appearances_in_photo
 from ftgan.pipeline.refine import Refiner
 from ftgan.pipeline.warp import align, warp
 from ftgan.pipeline.workers import Workers
@@ -44,6 +49,8 @@ log = logging.getLogger(__name__)
 # Counts the changes to the code that changed pictures. `scripts/pin_pictures.py` stores no new picture without one.
 RENDERING = 3
 NO_FACE, POOR, SOMEONE_ELSE = "no face was found", "its quality is too low", "it seems to show someone else"
+# The person whom a folder is about is sought among this many of the most prominent in each of its files.
+_MOST_FACES_OF_A_PHOTO, _MOST_PEOPLE_OF_A_CLIP = 12, 4
 
 
 class Frontalizer:
@@ -73,6 +80,7 @@ class Frontalizer:
         device = self.locator.device
         self.painter = Painter(model, device) if method == Method.gan else None
         self.refiner = Refiner(load_guide(guide or DEFAULT_GUIDE, device)) if refine else None
+        self._identity_guide = IdentityGuide(device)
         self._cutter = None if background == Background.photo else Cutter(device)
         own = self.painter.frame if self.painter else PORTRAIT
         self.frame, self._working_frame = self._frames(own, int(size or own.width_px))
@@ -117,35 +125,58 @@ class Frontalizer:
         return face.quality.score >= self.min_quality
 
     def combine(self, photos: Iterable[ImageSource]) -> Face:
-        """One front from the largest face of each of a person's photos. Raises NoFaceError if none has one."""
-        images = batches(map(load_photo, each_of(photos)), self.locator.batch_size)
-        face = self.combine_located(face for few in images for face in self.locator.largest_of_each(few))
+        """One front of the person who recurs in some photos, whoever else is in them.
+
+        Raises NoFaceError if none has a face, and DifferentPeopleError if nobody is in more of them than the others.
+        """
+        face = self.combine_appearances(self.appearances_in(load_photo(photo)) for photo in each_of(photos))
         for number, reason in face.left_out.items():
             log.warning(f"Photo {number + 1} is left out: {reason}.")
         return face
 
-    def combine_located(self, faces: Iterable[Located | None]) -> Face:
-        """The same, from the face of each photo that has one."""
-        shortlist, left_out, embeddings = Shortlist(), {}, {}
-        for number, face in enumerate(faces):
-            if face is None or not self.keeps(face):
-                left_out[number] = POOR if face else NO_FACE
-                continue
-            shortlist.offer(View(number, face))
-            if self.refiner:
-                embeddings[number] = identities(self.refiner.guide, [face])[0]
-        if not (views := shortlist.views()):
-            raise NoFaceError(f"No face{' of that quality' * bool(self.min_quality)} was found in any of the photos.")
-        identity = None
-        if embeddings:
-            numbers, seen = list(embeddings), torch.stack(list(embeddings.values()))
-            same = of_one_person(seen, [numbers.index(view.number) for view in views])
-            left_out |= {number: SOMEONE_ELSE for number, own in zip(numbers, same.tolist(), strict=True) if not own}
-            views = [view for view in views if view.number not in left_out]
-            identity = F.normalize(seen[same].sum(0, keepdim=True))
-        views = worth_blending(views)
-        (made,) = self._finished([views[0].face], self._blended([view.face for view in views]), identity)
-        return replace(made, source=views[0].number, left_out=dict(sorted(left_out.items())))
+    def video(self, path: str | os.PathLike[str]) -> list[Face]:
+        """The most seen person of a video, or everyone from the most seen down. Each is made of their best frames."""
+        return [face for _, face in self.work_through_video(Clip(Path(path))) if face]
+
+    def work_through_video(self, clip: Clip) -> Iterator[tuple[View, Face | None]]:
+        """Each of those people's best view, and their picture unless they are under `min_quality`."""
+        for person in self.people_in(clip)[: None if self.faces == Faces.all else 1]:
+            views = person.views()
+            good = [view for view in views if self.keeps(view.face)]
+            face = replace(self._combined(good), first_s=person.first_s, last_s=person.last_s) if good else None
+            yield (good or views)[0], face
+
+    def people_in(self, clip: Clip) -> list[Person]:
+        return people_in(clip, self.locator, self._identity_guide.get())
+
+    def appearances_in(self, source: Image.Image | Clip) -> list[Appearance]:
+        """Everyone in a photo from the largest down, or the most seen people of a video."""
+        if isinstance(source, Clip):
+            people = self.people_in(source)[:_MOST_PEOPLE_OF_A_CLIP]
+            return [Appearance(one.group._replace(embeddings_sum=one.group.direction), one.views()) for one in people]
+        faces = list(islice(self.locator.faces(source, every=True), _MOST_FACES_OF_A_PHOTO))
+        return appearances_in_photo(self._identity_guide.get(), faces)
+
+    def combine_appearances(self, sources: Iterable[Sequence[Appearance]]) -> Face:
+        """What `combine` does, given everyone in each photo or video."""
+        recurring, has_a_face, good_enough = RecurringPerson(), [], set()
+        for number, appearances in enumerate(sources):
+            has_a_face.append(bool(appearances))
+            for one in appearances:
+                one.views = [view for view in one.views if self.keeps(view.face)]
+            good_enough |= {one for one in appearances if one.views}
+            recurring.add(number, appearances)
+        if not any(has_a_face):
+            raise NoFaceError("No face was found in any of the photos.")
+        person = recurring.find()
+        if not (views := sorted((view for one in person.values() for view in one.views), key=rank_of)):
+            raise PoorFaceError("No face of that quality was found in any of the photos.")
+        left_out = {
+            number: POOR if number in person else SOMEONE_ELSE if found else NO_FACE
+            for number, found in enumerate(has_a_face)
+            if person.get(number) not in good_enough
+        }
+        return replace(self._combined(views), left_out=left_out)
 
     def render(self, faces: Iterable[Located]) -> list[Face]:
         """The pictures of faces that are located already."""
@@ -159,6 +190,17 @@ class Frontalizer:
         painter = self.painter or Painter(device=self.locator.device)
         views = painter.inputs(warp(faces, painter.frame))
         return {name: value.cpu().contiguous().numpy() for name, value in views._asdict().items()}
+
+    def _combined(self, views: Sequence[View]) -> Face:
+        """From one person's views. Refining aims at them all, though only the best are blended."""
+        best, target = worth_blending(Shortlist(views).views()), None
+        faces = [view.face for view in best]
+        if self.refiner:
+            target = F.normalize(identities(self.refiner.guide, [view.face for view in views]).sum(0, keepdim=True))
+        if len(faces) > 1 and self.method != Method.align:
+            faces = with_one_shape(faces)
+        (made,) = self._finished(faces[:1], self._blended(faces), target)
+        return replace(made, source=best[0].source, time_s=best[0].time_s)
 
     def _faces_of_each(self, photos: Sequence[Image.Image]) -> list[list[Face]]:
         faces: list[list[Face]] = [[] for _ in photos]
@@ -194,7 +236,7 @@ class Frontalizer:
     def _blended(self, faces: Sequence[Located]) -> Painted:
         if len(faces) == 1 or self.method == Method.align:
             return self._painted(faces[:1])
-        parts = list(map(self._painted, self._few_at_a_time(with_one_shape(faces))))
+        parts = list(map(self._painted, self._few_at_a_time(faces)))
         together = replace(parts[0], pictures=torch.cat([part.pictures for part in parts]))
         return blend(together, faces, self._working_frame)
 
@@ -205,7 +247,7 @@ class Frontalizer:
         if self.refiner and (some := [i for i, is_turned in enumerate(turned) if is_turned]):
             own = [faces[i] for i in some]
             targets = identities(self.refiner.guide, own) if targets is None else targets
-            fronts = torch.stack([face.head.front for face in own]).to(pictures.device, non_blocking=True)
+            fronts = to_device(torch.stack([face.head.front for face in own]), pictures.device)
             yaws = constant([face.yaw for face in own], pictures.device)
             pictures[some] = self.refiner(pictures[some], frame, fronts, targets, yaws)
         if self.background == Background.plain:

@@ -1,16 +1,19 @@
 """Loading a guide: a recogniser with a gradient, which refines pictures or scores them in training."""
 
 import os
+import threading
 
 import torch
 
-from ftgan.errors import FtganError
+from ftgan.errors import FtganError, ModelFileError, NoGuideError
 from ftgan.models.downloads import DOWNLOADS
 from ftgan.models.recognizers import is_onnx, load_published
 from ftgan.pipeline.finder import Finder
+from ftgan.pipeline.options import DEFAULT_GUIDE
 from recognition.interface import Guide
 
 _NAMES = [name for name in DOWNLOADS if name != "dlib"]
+_LOADING = threading.Lock()
 
 
 def load_guide(name: str | os.PathLike[str], device: torch.device) -> Guide:
@@ -19,3 +22,24 @@ def load_guide(name: str | os.PathLike[str], device: torch.device) -> Guide:
     if guide is None:
         raise FtganError(f"'{name}' is no recogniser with a gradient. Choose {', '.join(_NAMES)} or FILE.onnx.")
     return guide
+
+
+class IdentityGuide:
+    """MobileFaceNet, which says who is who in a person's photos and in a video. It is loaded when first needed."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._device = device
+        self._guide: Guide | None = None
+        self._failure = ""
+
+    def get(self) -> Guide:
+        """A download that failed is not tried again for each further folder."""
+        with _LOADING:
+            if not (self._guide or self._failure):
+                try:
+                    self._guide = load_guide(DEFAULT_GUIDE, self._device)
+                except ModelFileError as error:
+                    self._failure = f"Combining and video need MobileFaceNet, to tell people apart. {error}"
+        if self._guide is None:
+            raise NoGuideError(self._failure)
+        return self._guide

@@ -6,20 +6,26 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from alignment.geometry.maps import sample
+from alignment.geometry.maps import sample, to_device
 from ftgan.pipeline.locate import Located
 from ftgan.pipeline.warp import levelled
 from recognition.interface import Guide
 
 
-def identities(guide: Guide, faces: Sequence[Located], mirrored_too: bool = True) -> Tensor:
-    """(n, d), of unit length: each face's embedding. With that of its mirror image added, it is a little surer."""
+def identities(guide: Guide, faces: Sequence[Located], mirrored_from_degrees: float = 0) -> Tensor:
+    """(n, d), of unit length: each face's embedding.
+
+    For a face that is turned by at least these degrees, that of its mirror image is added. That takes as long again,
+    and is a little surer.
+    """
     if guide.reads_keypoints:
         canvases = torch.cat([face.canvas for face in faces])
-        rectangles = torch.stack([face.canvas_rectangle for face in faces]).to(guide.device, non_blocking=True)
+        rectangles = to_device(torch.stack([face.canvas_rectangle for face in faces]), guide.device)
     else:
         canvases, rectangles = levelled(faces)
-    keypoints = torch.stack([face.head.keypoints for face in faces]).to(guide.device, non_blocking=True)
+    keypoints = to_device(torch.stack([face.head.keypoints for face in faces]), guide.device)
     crops = sample(canvases, guide.crop_grids(guide.crop_transforms(rectangles, keypoints)))
     embeddings = guide.describe(crops)
-    return F.normalize(embeddings + guide.describe(crops.flip(3))) if mirrored_too else embeddings
+    if turned := [place for place, face in enumerate(faces) if abs(face.yaw) >= mirrored_from_degrees]:
+        embeddings[turned] += guide.describe(crops[turned].flip(3))
+    return F.normalize(embeddings)

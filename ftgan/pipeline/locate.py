@@ -18,6 +18,7 @@ from alignment.detection.detector import Detection, Detector
 from alignment.geometry.boxes import move, true_box
 from alignment.geometry.canvas import cut_canvas, to_tensors, window_around
 from alignment.geometry.frames import CANVAS
+from alignment.geometry.maps import to_device
 from alignment.head.face3d import Face3D, Pose
 from alignment.head.mesh import Head
 from alignment.keypoints.hourglass import Hourglass
@@ -200,7 +201,7 @@ class Locator:
         """Correct one box (n, 4) in each photo."""
         with self.stopwatch("align"):
             canvases, windows = self.cut(photos, boxes, self.aligner.CANVAS_SHRINK)
-            found = self.aligner(canvases, CANVAS.box_from_source(boxes, windows).to(self.device, non_blocking=True))
+            found = self.aligner(canvases, to_device(CANVAS.box_from_source(boxes, windows), self.device))
             return CANVAS.box_to_source(found.cpu(), windows)
 
     def locate(
@@ -239,7 +240,7 @@ class Locator:
     ) -> list[Located]:
         with self.stopwatch("keypoints"):
             canvases, windows = self.cut(photos, boxes)
-            in_canvases = CANVAS.box_from_source(boxes, windows).to(self.device, non_blocking=True)
+            in_canvases = to_device(CANVAS.box_from_source(boxes, windows), self.device)
             points = self.keypoints.locate(canvases, in_canvases)
         with self.stopwatch("quality"):
             # However poor a user's own keypoints are, a face stays a face.

@@ -49,3 +49,8 @@ def one_of(choices: type[Choice], value: object) -> Choice:
 def check_format(file_format: str, background: str) -> None:
     if file_format == Format.jpg and background == Background.transparent:
         raise FtganError("A JPEG can't be transparent. Choose the format png or webp, or the plain background.")
+
+
+def check_combining(combine: bool, faces: str) -> None:
+    if combine and faces == Faces.all:
+        raise FtganError("--combine gives one person from several photos, so it doesn't go with --faces all.")

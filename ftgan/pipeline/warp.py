@@ -9,7 +9,7 @@ from torch import Tensor
 from alignment.geometry.canvas import cut_canvas, photo_extents, to_tensors, within
 from alignment.geometry.filling import fill_softly
 from alignment.geometry.frames import CANVAS, PORTRAIT, Frame
-from alignment.geometry.maps import per_picture, ramp, sample
+from alignment.geometry.maps import per_picture, ramp, sample, to_device
 from alignment.head.far_side import MIRROR_DEGREES, Turn, fill_hidden, hidden_side
 from alignment.head.mesh import Head
 from alignment.head.mouth import without_cold_mouths
@@ -93,9 +93,7 @@ def warp(faces: Sequence[Located], frame: Frame = PORTRAIT) -> Warped:
     if not faces:
         raise FtganError("There is no face to warp.")
     heads, device = Head.stack([face.head for face in faces]), faces[0].canvas.device
-    yaws, fronts = (
-        values.to(device, non_blocking=True) for values in (torch.tensor([face.yaw for face in faces]), heads.front)
-    )
+    yaws, fronts = (to_device(values, device) for values in (torch.tensor([face.yaw for face in faces]), heads.front))
     grids = _level_grids(heads, frame, device), heads.mesh().to_front(frame, device)
     return Warped(faces, frame, *_canvases(faces, frame), yaws, fronts, *grids)
 
@@ -126,7 +124,7 @@ def share_at(yaws: Tensor, degrees: tuple[float, float]) -> Tensor:
 
 
 def _level_grids(heads: Head, frame: Frame, device: torch.device) -> Tensor:
-    return frame.grid(heads.pose.box.to(device, non_blocking=True))
+    return frame.grid(to_device(heads.pose.box, device))
 
 
 def _canvases(faces: Sequence[Located], frame: Frame) -> tuple[Tensor, Tensor]:
@@ -136,7 +134,7 @@ def _canvases(faces: Sequence[Located], frame: Frame) -> tuple[Tensor, Tensor]:
         fine = (cut_canvas(face.photo, face.window[0], PORTRAIT.unit_px / frame.unit_px) for face in faces)
         canvases = to_tensors(list(fine), canvases.device)
     extents = photo_extents([face.photo for face in faces], torch.cat([face.window for face in faces]))
-    return canvases, extents.to(canvases.device, non_blocking=True)
+    return canvases, to_device(extents, canvases.device)
 
 
 def _read(canvases: Tensor, sampling_grids: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """Where the networks run, and in what precision."""
 
+import logging
 import os
 import platform
 from functools import cache
@@ -9,15 +10,34 @@ import torch
 from ftgan.errors import FtganError
 from ftgan.runtime.terminal import counted
 
+log = logging.getLogger(__name__)
+
 
 def choose_device(name: str | torch.device | None) -> torch.device:
-    """The named device, or else a CUDA GPU if there is one."""
+    """The named device, or else a CUDA GPU if there is one that works."""
+    if name:
+        return _working(name)
+    if torch.cuda.is_available():
+        try:
+            return _working("cuda")
+        except FtganError as error:
+            _warn_once(f"{error}. The CPU is used instead. Another build of torch may support this GPU.")
+    return torch.device("cpu")
+
+
+def _working(name: str | torch.device) -> torch.device:
     try:
-        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
-        torch.zeros(1, device=device).cpu()
+        device = torch.device(name)
+        # A sum runs a kernel, which fails on a GPU that this torch was not built for.
+        torch.ones(1, device=device).sum().cpu()
     except (RuntimeError, AssertionError, ImportError) as error:
         raise FtganError(f"Device '{name}' can't be used: {str(error).splitlines()[0].split('. ')[0]}") from None
     return device
+
+
+@cache
+def _warn_once(message: str) -> None:
+    log.warning(message)
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from PIL import Image
 _BLOCK_BYTES = 2**26
 # How often one of torch's threads looks for work before it sleeps. Its default wastes cores that are shared.
 _SPINS = 10_000
+_INTERRUPTED_STATUS = 128 + signal.SIGINT
 
 
 def tune_process() -> None:
@@ -20,6 +22,17 @@ def tune_process() -> None:
     Image.core.set_block_size(_BLOCK_BYTES)
     # Pillow warns of odd metadata, and of sizes that ftgan allows.
     warnings.filterwarnings("ignore", module=r"PIL\.(Image$|\w+ImagePlugin)")
+
+
+def stop_cleanly_on_interrupts() -> None:
+    """The first Ctrl-C lets the work in hand wind down. A second ends the process at once, as a kill would."""
+
+    def first_interrupt(*_: object) -> None:
+        signal.signal(signal.SIGINT, lambda *_: os._exit(_INTERRUPTED_STATUS))
+        raise KeyboardInterrupt
+
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, first_interrupt)
 
 
 @contextmanager

@@ -59,17 +59,19 @@ def test_ssim_is_wang_et_als():
     assert ssim_map(noise, 1 - noise).mean() < -0.8
 
 
-def test_peoples_folders_are_benchmarked(ftgan, facenet, dlib, folder, tmp_path):
+def test_peoples_folders_are_benchmarked(ftgan, mobilefacenet, facenet, dlib, folder, tmp_path):
     photos = {f"{name}/{view}.jpg": f"{name}_{view}" for name in "ab" for view in ("front", "left_quarter")}
     people = folder(photos | {"<b>cy/1.jpg": "c_left_profile"})
     Image.new("RGB", (60, 60)).save(people / "a" / "blank.png")
     methods = (f"--method={name}" for name in ("original", "align", "gan", "refined"))
-    ran = ftgan("benchmark", "recognition", people, "-o", tmp_path / "out", *methods)
+    judges = (f"--recognizer={name}" for name in ("mobilefacenet", "facenet", "dlib"))
+    ran = ftgan("benchmark", "recognition", people, "-o", tmp_path / "out", *methods, *judges)
     assert "no frontal photo was found for the gallery: <b>cy." in ran.out
     rows = read_csv(tmp_path / "out" / "results.csv")
     value = {(row["recognizer"], row["method"], row["yaw"], row["metric"]): float(row["value"]) for row in rows}
     assert (value["dlib", "refined", "45", "rank1"], value["dlib", "gan", "unknown", "rank1"]) == (1, 0)
-    assert not [key for key in value if key[:2] == ("facenet", "refined")]
+    assert {key[0] for key in value if key[1] == "refined"} == {"facenet", "dlib", ""}
+    assert "mobilefacenet does not judge refined" in ran.err
     assert value["", "gan", "45", "ssim"] > value["", "align", "45", "ssim"]
     assert value["", "gan", "45", "perceptual"] < value["", "align", "45", "perceptual"]
     assert all(float(row["low"]) < float(row["high"]) for row in rows if row["low"])

@@ -169,7 +169,7 @@ def test_a_batch_takes_each_photo_as_it_was_when_it_was_given(frontalizer):
 
 
 @pytest.mark.usefixtures("two_threads")
-def test_identify_in_threads_gives_what_each_photo_gives_alone(ftgan, facenet, folder, tmp_path):
+def test_identify_in_threads_gives_what_each_photo_gives_alone(ftgan, mobilefacenet, folder, tmp_path):
     known = folder({f"{name}.jpg": f"{name}_front" for name in "ab"}, "known")
     photos = folder({f"{name}_{view}.jpg": f"{name}_{view}" for name in "bc" for view in VIEWS})
     (photos / "b_g.jpg").touch()

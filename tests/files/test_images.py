@@ -51,9 +51,10 @@ def test_every_mode_reads_as_rgb(photo, tmp_path, mode, suffix):
     assert difference(load_image(tmp_path / f"a.{suffix}"), expected) < 3
 
 
-def test_what_transparency_hides_stays_hidden(photo):
-    photo.putalpha(0)
-    assert np.array(load_image(photo)).min() == 255
+@pytest.mark.parametrize("alpha", [0, 3])
+def test_what_transparency_hides_stays_hidden(photo, alpha):
+    photo.putalpha(alpha)
+    assert np.array(load_image(photo)).min() >= 255 - alpha
 
 
 @pytest.mark.parametrize("suffix", ["png", "tiff", "pgm"])

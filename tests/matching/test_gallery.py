@@ -2,6 +2,7 @@
 
 import pytest
 from conftest import DEMO, read_csv
+from PIL import Image
 
 from ftgan import FtganError, Matcher
 from ftgan.commands.frontalize.run import Request, frontalize_folder
@@ -79,3 +80,16 @@ def test_one_photo_under_two_names_matches_neither(answers, folder, warnings):
 def test_a_synthesized_probe_gets_no_name(answers, frontalizer, folder, tmp_path):
     frontalizer(DEMO / "a_left_quarter.jpg")[0].save(tmp_path / "guess.jpg")
     assert answers(folder({"ann.jpg": "a_front"}), tmp_path / "guess.jpg") == [("synthesized", "ann", "false")]
+
+
+def test_one_name_in_two_unicode_forms_is_one_person(folder):
+    assert set(names(folder({"Zo\u00eb/1.jpg": "a_front", "Zoe\u0308.jpg": "a_left_quarter"}))) == {"Zo\u00eb"}
+
+
+def test_in_one_photo_a_name_goes_only_to_the_nearer_face(matcher, folder):
+    photo = Image.new("RGB", (650, 350), "white")
+    photo.paste(load_image(DEMO / "b_left_quarter.jpg"))
+    photo.paste(load_image(DEMO / "b_front.jpg").resize((300, 300)), (350, 0))
+    found = matcher.gallery(folder({"bob.jpg": "b_front"})).identify(photo, faces="all")
+    further, nearer = sorted(found, key=lambda one: one.face.box[0])
+    assert (further.name, further.distance < further.threshold, nearer.name) == (None, True, "bob")

@@ -1,5 +1,6 @@
 """The graphs that run on a CPU give what torch gives, and are derived once."""
 
+import importlib
 import logging
 import os
 import pickle
@@ -95,8 +96,20 @@ def test_a_graph_is_derived_once_for_each_weights_and_again_if_it_is_damaged(sma
     assert small("other")[2]
     part.cache_file.write_bytes(part.cache_file.read_bytes()[:200])
     assert small()[1:] == (error, True)
+    whole = part.cache_file.read_bytes()
+    part.cache_file.write_bytes(whole[:-900] + bytes(100) + whole[-800:])
+    assert small()[1:] == (error, True)
     assert logging.getLogger().handlers == handlers
     assert not [record for record in caplog.records if record.levelno >= logging.WARNING]
+
+
+def test_a_graph_is_derived_again_once_its_networks_code_is_edited(tmp_path, monkeypatch):
+    (file := tmp_path / "edited.py").write_text("from torch import nn\nclass Network(nn.ReLU): ...")
+    monkeypatch.syspath_prepend(tmp_path)
+    part = Part(importlib.import_module("edited").Network(), "forward", "weights")
+    before = part.cache_file
+    file.write_text("from torch import nn\nclass Network(nn.Tanh): ...")
+    assert part.cache_file != before
 
 
 def test_what_int8_would_spoil_stays_in_float32(small):

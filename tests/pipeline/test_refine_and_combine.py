@@ -10,9 +10,11 @@ from scripts.spoilers import SPOILERS
 
 PROFILE = DEMO / "b_left_profile.jpg"
 
+pytestmark = pytest.mark.usefixtures("mobilefacenet")
+
 
 @pytest.fixture(scope="module")
-def refining(facenet):
+def refining(mobilefacenet):
     return Frontalizer(refine=True, device="cpu")
 
 
@@ -84,19 +86,26 @@ def test_the_command_combines_each_folder_and_names_what_it_leaves_out(ftgan, fo
     assert "Replaced: 1 picture" in ftgan("frontalize", people, "-o", out, "--combine").out
     (people / "J. Doe" / "3.jpg").unlink()
     ftgan("frontalize", people, "-o", out, "--combine")
-    assert sorted(path.name for path in out.glob("J*")) == ["J. Doe-2.png", "J. Doe.png"]
-
-
-def test_with_refining_a_stranger_is_named_and_left_out(ftgan, facenet, data, tmp_path):
-    (person := tmp_path / "people" / "ann").mkdir(parents=True)
-    for name in ("left_profile/003_01", "right_3quarter/003_04", "left_3quarter/003_02", "front/004_03"):
-        load_image(data / "london" / f"neutral_{name}.jpg").save(person / f"{name[-6:]}.png")
-    ran = ftgan("frontalize", tmp_path / "people", "-o", tmp_path / "out", "--combine", "--refine")
-    assert "004_03.png: it seems to show someone else" in ran.err
-    assert [row["status"] for row in read_csv(tmp_path / "out" / "results.csv")] == ["frontalized", "someone_else"]
+    assert sorted(path.name for path in out.glob("J*")) == ["J. Doe-earlier.png", "J. Doe.png"]
 
 
 def test_a_grey_photo_gives_a_grey_picture(frontalizer, refining):
     for one in (frontalizer, refining):
         grey, coloured = (np.array(one(load_image(PROFILE).convert(mode))[0].image) for mode in ("L", "RGB"))
         assert np.ptp(grey, axis=2).max() == 0 < np.ptp(coloured, axis=2).max()
+
+
+@pytest.mark.parametrize("guide", ["sface", "facenet"])
+def test_another_guide_brings_the_picture_towards_the_photo_too(request, frontalizer, mobilefacenet, guide):
+    request.getfixturevalue(guide)
+    pictures = [one(PROFILE)[0].image for one in (frontalizer, Frontalizer(refine=True, guide=guide, device="cpu"))]
+    for recognizer, least_gain in ((request.getfixturevalue(guide), 0.15), (mobilefacenet, 0)):
+        plain, refined, photo = (stock_embedding(recognizer, one) for one in (*pictures, load_image(PROFILE)))
+        assert refined @ photo > plain @ photo + least_gain
+
+
+def test_the_summary_says_what_refining_would_add_only_where_it_would(ftgan, tmp_path):
+    def hinted(photo, *options):
+        return "With --refine" in ftgan("frontalize", photo, "-o", tmp_path, *options).out
+
+    assert [hinted(PROFILE), hinted(PROFILE, "--refine"), hinted(DEMO / "b_front.jpg")] == [True, False, False]

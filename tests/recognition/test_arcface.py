@@ -13,7 +13,6 @@ from onnx import helper, numpy_helper
 from alignment.geometry.boxes import rotate
 from alignment.geometry.canvas import to_tensor
 from alignment.geometry.maps import sample
-from alignment.head.template import MEAN_FRONT
 from ftgan import Frontalizer, FtganError, ModelFileError
 from ftgan.matching.recognizers import load_recognizer
 from recognition.arcface import crop_transforms
@@ -53,11 +52,15 @@ def write_network(path, scaling=(), activation="PRelu", shape=("n", 3, 112, 112)
     return path
 
 
-@given(roll=st.floats(-3, 3), scale=st.floats(5, 300))
+@given(roll=st.floats(-3, 3), scale=st.floats(0.2, 20))
 def test_the_crop_has_the_eyes_and_the_mouth_in_their_places_at_any_roll_and_size(roll, scale):
-    keypoints = rotate(MEAN_FRONT, torch.tensor(roll)) * scale + 500
-    places = torch.tensor([[38.3, 51.7, 1], [70.7, 92.2, 1]]) @ crop_transforms(keypoints[None])[0]
-    assert (places - torch.stack([keypoints[36:42].mean(0), keypoints[54]])).norm(dim=1).max() < 0.08 * scale
+    five = torch.tensor(
+        [[38.2946, 51.6963], [73.5318, 51.5014], [56.0252, 71.7366], [41.5493, 92.3655], [70.7299, 92.2041]]
+    )
+    placed, keypoints = rotate(five, torch.tensor(roll)) * scale + 500, torch.zeros(1, 68, 2)
+    for place, points in zip(placed, (slice(36, 42), slice(42, 48), 30, 48, 54), strict=True):
+        keypoints[0, points] = place
+    assert torch.allclose(F.pad(five, (0, 1), value=1) @ crop_transforms(keypoints)[0], placed, atol=0.02)
 
 
 def test_the_converted_guide_gives_the_known_embedding_of_a_grey_crop(mobilefacenet):

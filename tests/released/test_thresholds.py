@@ -7,7 +7,7 @@ import pytest
 import torch
 from conftest import DEMO
 
-from ftgan import Matcher
+from ftgan import Frontalizer, Matcher
 from ftgan.matching.calibration import read_calibration
 from ftgan.models.generator import Generator, GeneratorArchitecture
 from ftgan.models.weights import BUNDLED, load_model, save_model
@@ -18,9 +18,9 @@ STORED = json.loads(DLIB.read_text())
 FRONT, QUARTER, PROFILE = (DEMO / f"b_{view}.jpg" for view in ("front", "left_quarter", "left_profile"))
 
 
-def test_the_bundled_thresholds_are_for_the_bundled_models(frontalizer):
+def test_the_bundled_thresholds_are_for_the_bundled_models(frontalizer, mobilefacenet):
     digests = {read_calibration(path).frontalizer for path in BUNDLED.glob("thresholds-*.json")}
-    assert digests == {frontalizer.digest, frontalizer.digest.replace("+", "-refined+", 1)}
+    assert digests == {frontalizer.digest, Frontalizer(refine=True, device="cpu").digest}
 
 
 def test_a_file_holds_whole_for_the_pictures_that_it_was_made_with():

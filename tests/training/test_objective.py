@@ -15,8 +15,9 @@ from ftgan.data.landmarks import read_labelled
 from ftgan.data.layouts import read_photos
 from ftgan.models.cyclegan import PatchDiscriminator
 from ftgan.models.downloads import VGG16
-from ftgan.models.generator import GeneratorArchitecture
+from ftgan.models.generator import Generator, GeneratorArchitecture
 from ftgan.models.imagenet import VggTrunk, load_imagenet
+from ftgan.models.weights import load_model
 from ftgan.training.aligner import PRESETS as ALIGNERS
 from ftgan.training.aligner import AlignerTask
 from ftgan.training.engine.task import Data
@@ -88,8 +89,25 @@ def test_damaged_fan_weights_are_named(fan_file):
         load_keypoint_source("fan")
 
 
-def test_the_identity_loss_changes_the_frontalizer(task, facenet):
-    assert moved_generators(task(losses=only("identity"), warm_share=0), "identity") == [True, False]
+@pytest.mark.parametrize("name", ["mobilefacenet", "facenet"])
+def test_the_identity_loss_changes_the_frontalizer(request, task, name):
+    request.getfixturevalue(name)
+    made = task(losses=only("identity"), warm_share=0, identity_recognizer=name)
+    assert moved_generators(made, "identity") == [True, False]
+
+
+def test_the_symmetry_loss_changes_the_frontalizer(task):
+    assert moved_generators(task(losses=only("symmetry"), warm_share=0), "symmetry") == [True, False]
+
+
+def test_a_model_records_its_identity_recogniser_and_hands_it_on(ftgan, train, config, dataset, sface, tmp_path):
+    train("frontalizer", *config("identity_recognizer = 'sface'\n[losses]\nidentity = 1"))
+    train("frontalizer", "--init", tmp_path / "run" / "model.safetensors", run="further")
+    model = tmp_path / "further" / "model.safetensors"
+    assert [one.name for one in load_model(Generator, model).loss_recognizers] == ["sface"]
+    options = "--model", model, "--method", "original", "--recognizer", "sface"
+    ran = ftgan("benchmark", "recognition", dataset, "-o", tmp_path / "report", *options)
+    assert (ran.status, "guided or trained further" in ran.err) == (2, True)
 
 
 @pytest.fixture

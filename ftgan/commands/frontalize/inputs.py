@@ -1,6 +1,5 @@
 """What a run works on: photos, videos and, with `--combine`, people's folders."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -10,10 +9,7 @@ from pathlib import Path
 from ftgan.commands.frontalize.ledger import LEDGER
 from ftgan.errors import FtganError
 from ftgan.files.marks import is_marked
-from ftgan.files.sources import Entry, is_clutter, walk
-from ftgan.files.video import can_read_video, is_video
-
-VIDEO_EXTRA = "To read videos, run: pip install av"
+from ftgan.files.sources import Entry, MediaCounts, count_media, walk, with_videos
 
 
 @dataclass(frozen=True)
@@ -28,16 +24,6 @@ class Source:
         return self.files != (self.entry.path,)
 
 
-@dataclass(frozen=True)
-class Counts:
-    sources: int
-    photos: int
-    videos: int
-    passed_over: int
-    unread_videos: int
-    """Those among the passed over that only lack PyAV."""
-
-
 class Inputs:
     """The walk is made anew for each use, so that memory doesn't grow with the number of files."""
 
@@ -49,20 +35,15 @@ class Inputs:
         for owner, own in groupby(entries, key=self._owner):
             yield Source(owner, tuple(entry.path for entry in own))
 
-    def count(self) -> Counts:
-        """Having nothing to work on is an error."""
-        kinds = Counter((entry.is_photo, is_video(entry.path)) for entry in self._entries())
-        unread, names = 0 if can_read_video() else kinds[False, True], ", ".join(map(str, self._paths))
-        photos, videos, passed_over = kinds[True, False], kinds[True, True], kinds[False, False] + kinds[False, True]
-        if not photos + videos:
-            raise FtganError(
-                f"No photos found in {names} ({passed_over} other files).{f' {VIDEO_EXTRA}' * bool(unread)}"
-            )
+    def count(self) -> tuple[int, MediaCounts]:
+        """The number of sources, and of their files. Having nothing to work on is an error."""
+        files = count_media(self._entries(), self._paths)
         if self._combine and not any(source.is_person for source in self):
+            names = ", ".join(map(str, self._paths))
             raise FtganError(
                 f"--combine takes a folder for each person, and there is none in {names}. Give the one above."
             )
-        return Counts(sum(1 for _ in self) if self._combine else photos + videos, photos, videos, passed_over, unread)
+        return sum(1 for _ in self) if self._combine else files.photos + files.videos, files
 
     def _owner(self, entry: Entry) -> Entry:
         """With `--combine`, the folder directly in a source that the file lies under. Otherwise the file itself."""
@@ -80,9 +61,6 @@ class Inputs:
             places = folder.resolve(), *folder.resolve().parents
             return any(place == self._out or (place not in roots and (place / LEDGER).exists()) for place in places)
 
-        for entry in walk(self._paths):
-            if is_video(entry.path) and not is_clutter(entry.path.name):
-                yield replace(entry, is_photo=can_read_video())
-            else:
-                ours = holds_outputs(entry.path.parent) and is_marked(entry.path)
-                yield replace(entry, is_photo=False) if ours else entry
+        for entry in with_videos(walk(self._paths)):
+            ours = holds_outputs(entry.path.parent) and is_marked(entry.path)
+            yield replace(entry, is_photo=False) if ours else entry

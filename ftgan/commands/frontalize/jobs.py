@@ -1,10 +1,8 @@
 """From a batch of sources to their pictures, and their rows of results.csv."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from heapq import nlargest
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from PIL import Image
@@ -13,16 +11,15 @@ from ftgan.commands.cells import BOX_COLUMNS, face_cells
 from ftgan.commands.frontalize.inputs import Source
 from ftgan.commands.frontalize.ledger import Rows
 from ftgan.commands.frontalize.sheet import before_picture
-from ftgan.errors import NoFaceError, UnreadableImageError
+from ftgan.errors import DifferentPeopleError, FtganError, NoFaceError, NoGuideError, UnreadableImageError
 from ftgan.files.digests import content_digest, video_digest
 from ftgan.files.images import load_each, load_photo
 from ftgan.files.video import Clip, is_video
-from ftgan.pipeline.combine import View
 from ftgan.pipeline.face import Face
-from ftgan.pipeline.following import STILLS_A_SECOND, Track, follow
+from ftgan.pipeline.following import STILLS_A_SECOND
 from ftgan.pipeline.frontalizer import NO_FACE, POOR, SOMEONE_ELSE, Frontalizer
-from ftgan.pipeline.locate import Located, Locator
-from ftgan.pipeline.options import Faces
+from ftgan.pipeline.locate import Located
+from ftgan.pipeline.recurring import Appearance
 from ftgan.runtime.terminal import counted
 
 log = logging.getLogger(__name__)
@@ -47,7 +44,7 @@ class Job:
     made: list[Made] = field(default_factory=list)
     befores: list[Image.Image] = field(default_factory=list)
     """For the sheet, one for each picture."""
-    errors: list[UnreadableImageError] = field(default_factory=list)
+    errors: list[FtganError] = field(default_factory=list)
 
     @property
     def is_photo(self) -> bool:
@@ -67,6 +64,8 @@ def work(frontalizer: Frontalizer, batch: list[Job], sheet: bool) -> list[Job]:
                 (_combine if job.source.is_person else _follow)(frontalizer, job)
             except UnreadableImageError as error:
                 errors[place] = error
+            except NoGuideError as error:
+                job.errors, job.made = [error], [Made({"status": error.status, "message": str(error)})]
     read = [batch[place] for place in photos]
     for number, found, face in frontalizer.work_through(list(photos.values())):
         read[number].made.append(_made(len(read[number].made), face or found))
@@ -91,72 +90,42 @@ def _made(number: int, face: Face | Located, **cells: object) -> Made:
 
 def _follow(frontalizer: Frontalizer, job: Job) -> None:
     clip = Clip(job.source.entry.path)
-    tracks = _people_in(clip, frontalizer.locator, frontalizer.faces)
-    people = [(track.sightings, _picture_of(frontalizer, track)) for track in tracks]
-    for number, (_, (face, time_s)) in enumerate(sorted(people, key=lambda person: -person[0])):
-        job.made.append(_made(number, face, time_s=time_s, message=clip.damage))
+    for number, (best, face) in enumerate(frontalizer.work_through_video(clip)):
+        job.made.append(_made(number, face or best.face, time_s=round(best.time_s, 3), message=clip.damage))
     job.content = video_digest(clip.path)
 
 
-def _people_in(clip: Clip, locator: Locator, faces: Faces) -> Iterator[Track]:
-    """Everyone, or the most seen."""
-    tracks = follow(locator, clip.stills(STILLS_A_SECOND))
-    yield from tracks if faces == Faces.all else nlargest(1, tracks, key=lambda track: track.sightings)
-    if clip.damage:
-        log.warning(f"{clip.path}: {clip.damage}.")
-
-
-def _picture_of(frontalizer: Frontalizer, track: Track) -> tuple[Face | Located, float]:
-    """And the time of its best frame."""
-    views = track.shortlist.views()
-    try:
-        face = frontalizer.combine_located(view.face for view in views)
-    except NoFaceError:
-        return views[0].face, views[0].number / 1000
-    return face, views[face.source].number / 1000
-
-
 def _combine(frontalizer: Frontalizer, job: Job) -> None:
-    files, origins, contents = job.source.files, list[tuple[int, float | None]](), []
+    files, read, contents = job.source.files, list[int](), set[str]()
 
-    def faces() -> Iterator[Located | None]:
+    def everyone() -> Iterator[list[Appearance]]:
         for number, path in enumerate(files):
             try:
-                content, views = _views_in(frontalizer, path)
+                source = Clip(path) if is_video(path) else load_photo(path)
+                appearances = frontalizer.appearances_in(source)
             except UnreadableImageError as error:
                 job.errors.append(error)
                 job.made.append(Made({"file": number, "status": error.status, "message": error.cause}))
                 continue
-            contents.append(content)
-            origins.extend((number, view.number / 1000 if is_video(path) else None) for view in views)
-            if not views:
-                job.made.append(Made({"file": number, "status": "no_face", "message": NO_FACE}))
-            yield from (view.face for view in views)
+            contents.add(video_digest(path) if isinstance(source, Clip) else content_digest(source))
+            read.append(number)
+            yield appearances
 
     try:
-        face = frontalizer.combine_located(faces())
+        face = frontalizer.combine_appearances(everyone())
     except NoFaceError as error:
-        job.made.insert(0, Made({"status": "low_quality" if origins else "no_face", "message": str(error)}))
+        if isinstance(error, DifferentPeopleError):
+            log.warning(f"No picture of {job.source.entry.path}: {error}")
+        job.made.insert(0, Made({"status": error.status, "message": str(error)}))
         return
-    job.content = " ".join(sorted(set(contents)))
-    used = {number for place, (number, _) in enumerate(origins) if place not in face.left_out}
-    for number, reason in {origins[place][0]: reason for place, reason in face.left_out.items()}.items():
-        if number not in used:
-            log.warning(f"Left out: {files[number]}: {reason}")
-            job.made.append(Made({"file": number, "status": _LEFT_OUT_STATUSES[reason], "message": reason}))
-    best, time_s = origins[face.source]
-    message = f"of {counted(len(used), 'file')}, the best is {files[best].name}"
+    job.content = " ".join(sorted(contents))
+    for place, reason in face.left_out.items():
+        log.warning(f"Left out: {files[read[place]]}: {reason}")
+        job.made.append(Made({"file": read[place], "status": _LEFT_OUT_STATUSES[reason], "message": reason}))
+    best = read[face.source]
+    message = f"of {counted(len(read) - len(face.left_out), 'file')}, the best is {files[best].name}"
+    time_s = round(face.time_s, 3) if is_video(files[best]) else None
     job.made.insert(0, _made(0, face, best=best, time_s=time_s, message=message))
-
-
-def _views_in(frontalizer: Frontalizer, path: Path) -> tuple[str, Sequence[View]]:
-    """What stands for a file's content; and a photo's largest face, or the best of a video's most seen."""
-    if is_video(path):
-        tracks = _people_in(Clip(path), frontalizer.locator, Faces.largest)
-        return video_digest(path), [view for track in tracks for view in track.shortlist.views()]
-    photo = load_photo(path)
-    face = frontalizer.locator.largest(photo)
-    return content_digest(photo), [View(0, face)] if face else []
 
 
 def _befores(job: Job, photo: Image.Image | None) -> list[Image.Image]:

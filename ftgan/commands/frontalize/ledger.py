@@ -9,13 +9,15 @@ from typing import Any
 
 from ftgan.commands.frontalize import ledger_format
 from ftgan.commands.frontalize.ledger_format import SHEETS
-from ftgan.commands.frontalize.names import picture_names, sheet_names
+from ftgan.commands.frontalize.names import earlier_names, picture_names, sheet_names
 from ftgan.files.databases import Database
 from ftgan.files.digests import digest, file_digest
 from ftgan.files.sources import Entry, identity
 from ftgan.files.writing import write_whole
 
 LEDGER = ".ftgan.sqlite"
+# In place of a face's number.
+_SET_ASIDE = -1
 Rows = list[dict[str, Any]]
 
 
@@ -33,7 +35,9 @@ class Ledger:
         self.out, self._resolved_out = out, out.resolve()
         self.replaced = 0
         """How many pictures this process has replaced by different ones."""
-        self._db = Database(out / LEDGER)
+        self.set_aside: list[tuple[Path, Path]] = []
+        """The earlier and the new name of each picture that it has moved out of the way."""
+        self._db = Database(out / LEDGER, durable=True)
         ledger_format.bring_up_to_date(self._db, out)
         self._earlier_sheets = self.sheets()
 
@@ -61,6 +65,24 @@ class Ledger:
         if old != new:
             write_whole(self.out / name, picture)
         return Stored(name, new)
+
+    def set_aside_outdated(self, entry: Entry, content: str, suffix: str) -> None:
+        """A folder that has lost a photo may have lost the stranger whom its picture shows.
+
+        That picture can't be made again, so it is kept, but the person's name goes to their new one.
+        """
+        key = self._key(entry.path)
+        with self._db.transaction():
+            query = "SELECT name, digest, content FROM pictures WHERE photo = ? AND face = 0"
+            for recorded_name, written, recorded in self._db.run(query, key):
+                name = Path(os.fsdecode(recorded_name))
+                if _holds_all(content, recorded) or name.suffix != suffix or file_digest(self.out / name) != written:
+                    continue
+                new_name = next(one for one in earlier_names(name) if not self._is_taken(one))
+                # As another face's, it is never replaced or moved again.
+                self._record(Stored(new_name, written), key, recorded, _SET_ASIDE)
+                (self.out / name).rename(self.out / new_name)
+                self.set_aside.append((name, new_name))
 
     def finish(self, photo: Path, recipe: str, rows: Rows, pictures: list[Stored]) -> None:
         digests = json.dumps({str(picture.name): picture.digest for picture in pictures})
@@ -97,7 +119,7 @@ class Ledger:
         """
         query = "SELECT name, digest, content FROM pictures WHERE photo = ? AND face = ?"
         for name, written, recorded in self._db.run(query, self._key(photo), face):
-            same_photo = set(recorded.split()) <= set(content.split()) or ledger_format.fits_stamp(photo, recorded)
+            same_photo = _holds_all(content, recorded) or ledger_format.fits_stamp(photo, recorded)
             if same_photo and name.endswith(suffix.encode()) and file_digest(self.out / os.fsdecode(name)) == written:
                 return Path(os.fsdecode(name))
         return None
@@ -110,8 +132,9 @@ class Ledger:
 
     def _is_file(self, name: Path) -> bool:
         """Or is about to be one."""
-        if (self.out / name).is_dir():
-            return False
+        return not (self.out / name).is_dir() and self._is_taken(name)
+
+    def _is_taken(self, name: Path) -> bool:
         recorded = self._db.run("SELECT 1 FROM pictures WHERE name = ?", bytes(name))
         return bool(recorded) or os.path.lexists(self.out / name)
 
@@ -119,3 +142,8 @@ class Ledger:
         # Relative, so that photos and OUT can be moved together; hashed, so that sharing OUT shares no folder names.
         path, out = identity(photo), self._resolved_out
         return hashlib.sha256(os.fsencode(os.path.relpath(path, out) if path.drive == out.drive else path)).digest()
+
+
+def _holds_all(content: str, earlier_content: str) -> bool:
+    """Whether a source still has all the photos that it had."""
+    return set(earlier_content.split()) <= set(content.split())

@@ -27,6 +27,11 @@ def picture_names(entry: Entry, face: int, suffix: str, is_file: Callable[[Path]
             yield folder / f"{stem}{ending}"
 
 
+def earlier_names(name: Path) -> Iterator[Path]:
+    """`ann-earlier.png`, `ann-earlier-2.png`, …, for a picture that must give up its name."""
+    return (name.with_stem(stem) for stem in _numbered(f"{name.stem}-earlier"))
+
+
 def sheet_names() -> Iterator[Path]:
     return (Path(f"{stem}.png") for stem in _numbered(_SHEET))
 

@@ -11,20 +11,20 @@ from pathlib import Path
 from typing import Any
 
 from ftgan.commands.cells import BOX_COLUMNS
-from ftgan.commands.frontalize.inputs import VIDEO_EXTRA, Inputs, Source
+from ftgan.commands.frontalize.inputs import Inputs, Source
 from ftgan.commands.frontalize.jobs import Job, work
 from ftgan.commands.frontalize.ledger import Ledger, Rows
 from ftgan.commands.frontalize.sheet import Sheets
 from ftgan.commands.frontalize.team import Team
 from ftgan.commands.summary import Summary
-from ftgan.errors import FtganError
+from ftgan.errors import NoGuideError
 from ftgan.files.digests import digest
 from ftgan.files.formats import pixel_count
 from ftgan.files.marks import encode_marked
 from ftgan.files.spreadsheets import writing_table
 from ftgan.files.writing import sole_writer, stamp
 from ftgan.pipeline.frontalizer import Frontalizer
-from ftgan.pipeline.options import Faces, Format, check_format
+from ftgan.pipeline.options import Format, check_combining, check_format
 from ftgan.pipeline.workers import Workers
 from ftgan.runtime.devices import float32_only
 from ftgan.runtime.terminal import counted, progress
@@ -53,8 +53,7 @@ class Request:
 
     def check(self, faces: str, background: str) -> None:
         check_format(self.format, background)
-        if self.combine and faces == Faces.all:
-            raise FtganError("--combine takes the largest face of each photo, so it doesn't go with --faces all.")
+        check_combining(self.combine, faces)
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ class Tally:
 
 def frontalize_folder(frontalizer: Frontalizer, request: Request, team: Team | None = None) -> Summary:
     """In a team, this is the first process's part, and `help_frontalize` the others'."""
-    out, counts = request.out, request.inputs().count()
+    out, (source_count, counts) = request.out, request.inputs().count()
     summary = Summary(out / "results.csv", counts.photos, counts.passed_over, videos=counts.videos)
     with sole_writer(out), writing_table(summary.results, COLUMNS) as write, closing(Ledger(out)) as ledger:
         if request.sheet:
@@ -76,10 +75,14 @@ def frontalize_folder(frontalizer: Frontalizer, request: Request, team: Team | N
         # Once each process has done its share, this one finds every source in the ledger.
         done_by_team = help_frontalize(frontalizer, request, team) if team and team.size > 1 else Tally()
         found_done, warnings, sheets = 0, Counter[str](), Sheets(ledger)
-        for job, rows in _done(frontalizer, request, request.inputs(), counts.sources, ledger):
+        missing_guide = ""
+        for job, rows in _done(frontalizer, request, request.inputs(), source_count, ledger):
             found_done += bool(job.kept)
             for error in job.errors:
-                log.warning(str(error))
+                if isinstance(error, NoGuideError):
+                    missing_guide = str(error)
+                else:
+                    log.warning(str(error))
             pictured = [row for row in rows if "output" in row]
             for before, row in zip(job.befores, pictured, strict=False):
                 sheets.add(before, job.source.entry.path.name, row)
@@ -88,8 +91,9 @@ def frontalize_folder(frontalizer: Frontalizer, request: Request, team: Team | N
                 summary.statuses[row["status"]] += 1
                 write(_as_written(row, job.source))
         sheets.finish()
-        if counts.unread_videos:
-            summary.notes.append(f"Among them: {counted(counts.unread_videos, 'video')}. {VIDEO_EXTRA}")
+        summary.note_unread_videos(counts.unread_videos)
+        if missing_guide:
+            summary.notes.append(missing_guide)
         if warnings:
             summary.notes.append(_doubtful(warnings))
         if summary.statuses["frontalized"] and frontalizer.painter and not frontalizer.refiner:
@@ -100,6 +104,8 @@ def frontalize_folder(frontalizer: Frontalizer, request: Request, team: Team | N
             )
         if replaced := ledger.replaced + done_by_team.replaced:
             summary.notes.append(f"Replaced: {counted(replaced, 'picture')} from an earlier run.")
+        for name, new_name in ledger.set_aside:
+            summary.notes.append(f"The earlier {name} no longer fits its folder's photos, and is kept as {new_name}.")
         if had_sheets and not ledger.sheets():
             summary.notes.append("Removed the sheets that showed them. --sheet draws new ones.")
         if sheets.written:
@@ -148,6 +154,8 @@ def _stamp(source: Source) -> str:
 
 def _write(job: Job, ledger: Ledger, suffix: str) -> Rows:
     entry, pictures = job.source.entry, []
+    if job.source.is_person and not job.errors:
+        ledger.set_aside_outdated(entry, job.content, suffix)
     for row, face in job.made:
         if face:
             encoded = encode_marked(face.image, face.synthesized, suffix)

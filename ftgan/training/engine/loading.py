@@ -56,5 +56,5 @@ def stream(
     new, pool = iter(loader), {}
     for place, number in enumerate(numbers):
         if number not in pool:
-            pool[number] = send_to_device(next(new), device, non_blocking=True)
+            pool[number] = send_to_device(next(new), device, non_blocking=device.type == "cuda")
         yield pool.pop(number) if place == last_uses[number] else pool[number]

@@ -146,7 +146,7 @@ def _judges(
         load_imagenet(vgg)
     if weights.identity:
         guide = load_guide(settings.identity_recognizer, data.device)
-    for network in filter(None, (source, trunk, vgg, guide and guide.network)):
+    for network in filter(None, (source, trunk, vgg, guide.network if guide else None)):
         network.to(data.device).eval().requires_grad_(False)
         if settings.channels_last:
             channels_last(network)
