@@ -3,12 +3,12 @@
 import base64
 import json
 from dataclasses import asdict
-from typing import Annotated
 
-from fastapi import APIRouter, Depends, Request, Response, UploadFile
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
-from ftgan.commands.web.service import Options, Service, Upload, describe
+from ftgan.commands.web.service import Service, describe
+from ftgan.commands.web.uploads import ChosenOptions, Uploads, refuse_unknown_options
 from ftgan.errors import FtganError
 from ftgan.pipeline.options import Format
 
@@ -19,9 +19,9 @@ def routes(service: Service) -> APIRouter:
     router = APIRouter(prefix="/api")
 
     @router.post("/frontalize")
-    def frontalize(photo: list[UploadFile], options: Annotated[Options, Depends()], request: Request) -> Response:
+    def frontalize(uploads: Uploads, options: ChosenOptions, request: Request) -> Response:
         """The picture itself, if there is only one and JSON isn't asked for."""
-        results, messages = service.frontalize(_read(photo), options)
+        results, messages = service.frontalize(uploads, options)
         if not results:
             raise FtganError("; ".join(messages))
         if len(results) == 1 and "application/json" not in request.headers.get("accept", ""):
@@ -34,15 +34,8 @@ def routes(service: Service) -> APIRouter:
         return JSONResponse({"faces": faces, "messages": messages})
 
     @router.post("/verify")
-    def verify(photo: list[UploadFile]) -> Response:
-        return JSONResponse(asdict(service.verify(_read(photo))))
+    def verify(uploads: Uploads, request: Request) -> Response:
+        refuse_unknown_options(request)
+        return JSONResponse(asdict(service.verify(uploads)))
 
     return router
-
-
-def explain(request: Request, error: Exception) -> Response:
-    return JSONResponse({"error": str(error)}, 422)
-
-
-def _read(files: list[UploadFile]) -> list[Upload]:
-    return [Upload(file.filename or "photo", file.file.read()) for file in files]

@@ -2,29 +2,23 @@
 
 import os
 import socket
-import tempfile
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-import gradio as gr
 import uvicorn
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import JSONResponse
-from starlette.middleware.trustedhost import TrustedHostMiddleware
+from fastapi.staticfiles import StaticFiles
 
-from ftgan.commands.web.api import explain, routes
-from ftgan.commands.web.page import build_page
-from ftgan.commands.web.service import MOST_PHOTO_MB, Service
+from ftgan.commands.web import api, page
+from ftgan.commands.web.errors import answer_errors_alike, error_response
+from ftgan.commands.web.service import MOST_REQUEST_MB, Service
 from ftgan.errors import FtganError
 
 HOST = "127.0.0.1"
-MOST_REQUEST_MB = 150
-# Gradio's routes that serve or fetch files. The page needs none of them.
-_CLOSED = ("/gradio_api/file", "/gradio_api/proxy")
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data: blob:; frame-ancestors 'none'",
     "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
 }
 
 
@@ -42,45 +36,24 @@ def serve(port: int, model: Path | None = None, device: str | None = None) -> No
 
 
 def _app(service: Service) -> FastAPI:
-    uploads = tempfile.TemporaryDirectory(prefix="ftgan-uploads-")
-    os.environ.update(GRADIO_TEMP_DIR=uploads.name, GRADIO_ANALYTICS_ENABLED="False")
-
-    @asynccontextmanager
-    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        with uploads:
-            yield
-
     # FastAPI's own documentation pages would load scripts from the web.
-    app = FastAPI(lifespan=lifespan, openapi_url=None)
-    app.include_router(routes(service))
-    app.add_exception_handler(FtganError, explain)
+    app = FastAPI(openapi_url=None)
+    app.include_router(api.routes(service))
+    app.include_router(page.routes(service))
+    app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+    answer_errors_alike(app)
     app.middleware("http")(_guard)
-    app.add_middleware(TrustedHostMiddleware, allowed_hosts=[HOST, "localhost"])
-    return gr.mount_gradio_app(
-        app,
-        build_page(service, service.usual_size_px),
-        "/",
-        server_name=HOST,
-        footer_links=[],
-        run_history=False,
-        show_error=False,
-        max_file_size=f"{MOST_PHOTO_MB}mb",
-        ssr_mode=False,
-        enable_monitoring=False,
-        mcp_server=False,
-        theme=gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["monospace"]),
-        css_paths=Path(__file__).with_name("page.css"),
-    )
+    return app
 
 
 async def _guard(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
-    headers = request.headers
-    if request.url.path.startswith(_CLOSED):
-        return JSONResponse({"error": "No files are served."}, 404)
-    if headers.get("origin", f"http://{headers['host']}") != f"http://{headers['host']}":
-        return JSONResponse({"error": "Other sites' pages may not use this server."}, 403)
+    headers, host = request.headers, request.headers.get("host", "")
+    if host.split(":")[0] not in (HOST, "localhost"):
+        return error_response(f"This server answers only as {HOST} or localhost.", 400)
+    if headers.get("origin", f"http://{host}") != f"http://{host}":
+        return error_response("Other sites' pages may not use this server.", 403)
     if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > MOST_REQUEST_MB * 2**20:
-        return JSONResponse({"error": f"A request must state its length, of {MOST_REQUEST_MB} MB at most."}, 413)
+        return error_response(f"A request must state its length, of {MOST_REQUEST_MB} MB at most.", 413)
     response = await answer(request)
     response.headers.update(_HEADERS)
     return response

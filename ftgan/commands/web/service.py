@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from ftgan.errors import FtganError, NoFaceError, UnreadableImageError
 from ftgan.files.images import load_image
 from ftgan.files.marks import encode_marked
 from ftgan.matching.matcher import Matcher, Verification
+from ftgan.matching.template import Template
 from ftgan.models.generator import Generator
 from ftgan.models.recognizers import is_downloaded
 from ftgan.models.weights import load_model
@@ -28,10 +29,13 @@ from ftgan.pipeline.options import (
     Format,
     Framing,
     Method,
+    check_combining,
     check_format,
 )
 
-MOST_PHOTOS, MOST_PHOTO_MB, MOST_PICTURES = 12, 30, 48
+MOST_PHOTOS, MOST_PHOTO_MB, MOST_REQUEST_MB, MOST_PICTURES = 12, 30, 150, 48
+# How long the page holds photos that nobody touches.
+HELD_MINUTES = 15
 _FRONTALIZERS_KEPT, _PAGE_SIZE_PX = 3, 320
 
 
@@ -67,6 +71,25 @@ class Result:
     before: Image.Image
     face: Face
     picture: bytes
+    faces_in_photo: int
+    """0 if they were not counted."""
+    used: Sequence[str]
+    """For a combined face, the photos that show the person."""
+
+
+class JudgedFace(NamedTuple):
+    name: str
+    picture: Image.Image
+    template: Template
+    faces_in_photo: int
+
+
+class _Found(NamedTuple):
+    name: str
+    photo: Image.Image
+    face: Face
+    faces_in_photo: int = 0
+    used: Sequence[str] = ()
 
 
 class Service:
@@ -79,30 +102,50 @@ class Service:
         generator = load_model(Generator, model).network
         self.usual_size_px = _PAGE_SIZE_PX if generator.architecture.outlined else generator.frame.width_px
 
-    def frontalize(self, uploads: Sequence[Upload], options: Options) -> tuple[list[Result], list[str]]:
+    def frontalize(
+        self, uploads: Sequence[Upload], options: Options, count_faces: bool = False
+    ) -> tuple[list[Result], list[str]]:
         """The pictures, and a message for each photo that gave none."""
         check_format(options.format, options.background)
-        with self._working(uploads, needed=DEFAULT_GUIDE if options.refine else None):
+        check_combining(options.combine, options.faces)
+        with self._working(uploads, needed=DEFAULT_GUIDE if options.refine or options.combine else None):
             looks = options.size, options.framing, options.background
             frontalizer = self._frontalizer(options.method, options.faces, *looks, options.refine)
             results, messages = list[Result](), list[str]()
-            for name, photo, face in (_combined if options.combine else _one_by_one)(frontalizer, uploads, messages):
+            make = _combined if options.combine else partial(_one_by_one, count_faces=count_faces)
+            for name, photo, face, faces_in_photo, used in make(frontalizer, uploads, messages):
                 if len(results) == MOST_PICTURES:
                     return results, [*messages, f"Only the first {MOST_PICTURES} faces are shown."]
                 picture = encode_marked(face.image, face.synthesized, f".{options.format}")
-                results.append(Result(name, before_picture(photo, face.box, side_px=320), face, picture))
+                before = before_picture(photo, face.box, side_px=_PAGE_SIZE_PX)
+                results.append(Result(name, before, face, picture, faces_in_photo, used))
             return results, messages
 
     def verify(self, uploads: Sequence[Upload]) -> Verification:
+        with self._comparing(uploads) as matcher:
+            return matcher.verify(uploads[0].image(), uploads[1].image())
+
+    def compare(self, uploads: Sequence[Upload]) -> tuple[Verification, list[JudgedFace]]:
+        """The same, with the two faces that were judged."""
+        with self._comparing(uploads) as matcher:
+            faces = []
+            for upload in uploads:
+                template, count = matcher.largest_and_count(upload.name, photo := upload.image())
+                picture = before_picture(photo, template.box, side_px=_PAGE_SIZE_PX)
+                faces.append(JudgedFace(upload.name, picture, template, count))
+            return matcher.compare(faces[0].template, faces[1].template), faces
+
+    @contextmanager
+    def _comparing(self, uploads: Sequence[Upload]) -> Iterator[Matcher]:
         if len(uploads) != 2:
             raise FtganError("Give two photos to compare.")
         with self._working(uploads, needed=DEFAULT_RECOGNIZER):
-            return self._matcher().verify(uploads[0].image(), uploads[1].image())
+            yield self._matcher()
 
     @contextmanager
     def _working(self, uploads: Sequence[Upload], needed: str | None) -> Iterator[None]:
         """`needed` names a recogniser whose weights the work takes."""
-        check_uploads(uploads)
+        _check_uploads(uploads)
         # The server contacts nobody, so it doesn't download them.
         if needed and not is_downloaded(needed):
             raise FtganError(f"This needs a recogniser's weights. Run once: ftgan models --download {needed}")
@@ -118,7 +161,7 @@ class Service:
         )
 
 
-def check_uploads(uploads: Sequence[Upload]) -> None:
+def _check_uploads(uploads: Sequence[Upload]) -> None:
     if len(uploads) > MOST_PHOTOS:
         raise FtganError(f"Give at most {MOST_PHOTOS} photos at a time. For more, use `ftgan frontalize`.")
     for name, content in uploads:
@@ -140,21 +183,19 @@ def _readable(uploads: Sequence[Upload], messages: list[str]) -> Iterator[tuple[
 
 
 def _one_by_one(
-    frontalizer: Frontalizer, uploads: Sequence[Upload], messages: list[str]
-) -> Iterator[tuple[str, Image.Image, Face]]:
+    frontalizer: Frontalizer, uploads: Sequence[Upload], messages: list[str], count_faces: bool
+) -> Iterator[_Found]:
     for upload, photo in _readable(uploads, messages):
-        faces = 0
+        count, found = sum(1 for _ in frontalizer.locator.faces(photo, every=True)) if count_faces else 0, False
         for _, _, face in frontalizer.work_through([photo]):
             assert face
-            faces += 1
-            yield upload.name, photo, face
-        if not faces:
+            found = True
+            yield _Found(upload.name, photo, face, count)
+        if not found:
             messages.append(f"{upload.name}: {NO_FACE}")
 
 
-def _combined(
-    frontalizer: Frontalizer, uploads: Sequence[Upload], messages: list[str]
-) -> Iterator[tuple[str, Image.Image, Face]]:
+def _combined(frontalizer: Frontalizer, uploads: Sequence[Upload], messages: list[str]) -> Iterator[_Found]:
     read: list[Upload] = []
 
     def photos() -> Iterator[Image.Image]:
@@ -163,9 +204,10 @@ def _combined(
             yield photo
 
     try:
-        face = frontalizer.combine_located(map(frontalizer.locator.largest, photos()))
+        face = frontalizer.combine_appearances(map(frontalizer.appearances_in, photos()))
     except NoFaceError as error:
         messages.append(str(error))
         return
     messages += [f"{read[number].name} is left out: {reason}" for number, reason in face.left_out.items()]
-    yield read[face.source].name, read[face.source].image(), face
+    used = [upload.name for number, upload in enumerate(read) if number not in face.left_out]
+    yield _Found(read[face.source].name, read[face.source].image(), face, used=used)
