@@ -229,6 +229,10 @@ def calibrate(
     out: Annotated[Path | None, Option("--output", "-o", help="Default: where verify and identify look.")] = None,
     people: PeopleOption = None,
     portraits: Annotated[Path | None, Option(help="Single photos of further people who look alike.")] = None,
+    group_by: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Repeatable: hold the rate within each value of it in people.csv."),
+    ] = None,
     cache: Annotated[Path | None, Option(help="A file that keeps the embeddings for another run.")] = None,
     refine: RefineOption = False,
     guide: GuideOption = None,
@@ -249,6 +253,7 @@ def calibrate(
         refine=refine,
         guide=guide,
         portraits=portraits,
+        group_by=group_by or (),
     )
     print(f"{calibration}\nThresholds: {path}")
 

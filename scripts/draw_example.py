@@ -39,9 +39,9 @@ def stages(frontalizer: Frontalizer, photo: str) -> dict[str, Image.Image]:
 
 
 def main() -> None:
-    frontalizers = Frontalizer("align"), Frontalizer("gan")
+    frontalizers = Frontalizer("align"), Frontalizer(refine=True)
     save_rows([[one(f"demo/{view}.jpg")[0].image for view in VIEWS] for one in frontalizers], "docs/example.jpg")
-    shown = stages(frontalizers[1], "demo/b_left_quarter.jpg")
+    shown = stages(Frontalizer(), "demo/b_left_quarter.jpg")
     save_rows([list(shown.values())], "docs/stages.jpg", list(shown))
 
 

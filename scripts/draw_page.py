@@ -13,7 +13,7 @@ if __name__ == "__main__":
         assert server.stdout
         try:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            page = browser.new_page(viewport={"width": 900, "height": 790})
+            page = browser.new_page(viewport={"width": 900, "height": 840})
             page.goto(server.stdout.readline().split()[1])
             page.set_input_files("#photos input[type=file]", "demo/b_left_profile.jpg")
             page.wait_for_selector("#results .after")

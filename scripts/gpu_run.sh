@@ -13,11 +13,17 @@ shopt -s nullglob
 export FTGAN_MODELS=$PWD/.offline HF_HUB_OFFLINE=1
 
 if [ "$1" = pack ]; then
-  python -m pip download --quiet --no-deps --only-binary=:all: --python-version "${PYTHON_VERSION:-3.12}" --dest .offline \
-    --platform manylinux_2_28_x86_64 --platform manylinux2014_x86_64 facenet-pytorch==2.5.3 platformdirs pooch \
+  wheels() {
+    python -m pip download --quiet --no-deps --only-binary=:all: --python-version "${PYTHON_VERSION:-3.12}" \
+      --platform manylinux_2_28_x86_64 --platform manylinux_2_27_x86_64 --platform manylinux2014_x86_64 --dest "$@"
+  }
+  wheels .offline facenet-pytorch==2.5.3 platformdirs pooch \
     pydantic==2.12.5 pydantic-core==2.41.5 annotated-types typing-inspection \
     pillow-heif==1.1.1  # Later ones ask for a newer Pillow than the machine may have.
-  mkdir -p .offline-data
+  # The identity loss reads MobileFaceNet through these. Each travels as a part of its own.
+  wheels .offline-data onnx onnxruntime flatbuffers ml-dtypes protobuf
+  # Without access to its makers' site, first put its file in .offline/.
+  python -c 'from ftgan.models.downloads import DOWNLOADS; DOWNLOADS["mobilefacenet"][0].fetch()'
   tar -czhC "$2" data portraits head | split -db 36MB - .offline-data/part-
   # Only the layers that the networks start from, and that the feature losses read.
   HF_HUB_OFFLINE=0 exec python - <<'PYTHON'
@@ -51,7 +57,7 @@ mkdir -p "$out"
 
 for stage; do
   case $stage in
-    # In float32, the CPU that they compare with needs no ONNX Runtime, which is too large to bring.
+    # In float32, so that the CPU that they compare with rounds as little as the GPU.
     tests) FTGAN_FLOAT32=1 python -m pytest -k cuda tests/pipeline/test_frontalizer.py tests/training/test_training.py ;;
     speed) python -m ftgan benchmark speed "$sets"/data/london/*t_* -o "$out/speed" --photos "${PHOTOS:-512}" --only frontalize ;;
     paper) scripts/paper_experiment.sh "$sets/data/hpid" /dev/null "$out/paper" ;;

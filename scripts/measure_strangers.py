@@ -32,7 +32,7 @@ def sets_of_people(datasets: Path) -> dict[str, tuple[list[Photo], list[Photo]]]
     cfp = read_splits([datasets / "cfp"], None)["test"]
     asked = [photo for photo in cfp if not photo.frontal or int(photo.path.stem) <= _CFP_FRONTS_EACH]
     sets["cfp"] = list(enrol(cfp).values()), asked
-    singles = defaultdict(list)
+    singles = defaultdict[str, list[Photo]](list)
     for path in sorted((datasets / "lfw").glob("*/*")):
         if not singles["lfw"] or singles["lfw"][-1].name != path.parent.name:
             singles["lfw"].append(Photo(path, "lfw", path.parent.name, 0))

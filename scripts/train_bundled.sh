@@ -12,8 +12,8 @@ shift
 further=(--portraits "$sets/portraits" --head "$sets/head" --init bundled)
 
 calibrate() {
-  ftgan calibrate "$sets/data" "$sets/cfp" --portraits "$sets/portraits" --cache runs/calibration.sqlite \
-    -o "ftgan/weights/thresholds-$1.json" "${@:2}"
+  ftgan calibrate "$sets/data" "$sets/cfp" --portraits "$sets/portraits" --group-by={ethnicity,gender} \
+    --cache runs/calibration.sqlite -o "ftgan/weights/thresholds-$1.json" "${@:2}"
 }
 
 for stage; do

@@ -10,6 +10,7 @@ from ftgan import Frontalizer, Matcher
 from ftgan.benchmark.recognition.entrants import Entrants
 from ftgan.benchmark.recognition.ordinary import make_ordinary
 from ftgan.benchmark.recognition.run import Plan, run_benchmark
+from ftgan.data.portraits import read_portraits
 from ftgan.data.splits import read_splits
 from ftgan.files.images import load_image
 from ftgan.matching.calibration import POSES
@@ -17,6 +18,7 @@ from recognition.interface import stock_embedding
 from scripts import cfp_keypoints, measure_stages
 from scripts.measure_matcher import embed_photos, pair_rates, stranger_rates
 from scripts.measure_model import distance, small_turns
+from scripts.measure_strangers import strangers_named
 
 
 @pytest.fixture(scope="module")
@@ -85,13 +87,12 @@ def test_dlib_knows_people_from_their_frontalized_pictures(london):
     assert london["dlib", "gan", 90, "rank1"] >= 0.33 > london["dlib", "original", 90, "rank1"]
 
 
-def test_the_matcher_is_as_good_as_stock_and_accepts_three_quarter_views(london, recognizer):
+@pytest.mark.parametrize("name", ["facenet", "dlib"])
+def test_the_matcher_is_as_good_as_stock_and_accepts_three_quarter_views(london, name):
     for yaw in (0, 45, 90):
         # It crops from its own detector's box, which moves up to three probes of the 64 either way.
-        assert (
-            london[recognizer.name, "matcher", yaw, "rank1"] > london[recognizer.name, "original", yaw, "rank1"] - 0.05
-        )
-    assert london[recognizer.name, "matcher", 45, "true_accepts"] >= 0.9
+        assert london[name, "matcher", yaw, "rank1"] > london[name, "original", yaw, "rank1"] - 0.05
+    assert london[name, "matcher", 45, "true_accepts"] >= 0.9
 
 
 def test_strangers_are_refused_at_every_pair_of_poses_and_in_a_gallery(london_run, recognizer, data, photos):
@@ -101,7 +102,16 @@ def test_strangers_are_refused_at_every_pair_of_poses_and_in_a_gallery(london_ru
     rates = pair_rates(matcher, faces)
     assert set(combinations_with_replacement([POSES[0], *POSES[2:]], 2)) <= set(rates)
     assert max(false for _, false, pairs in rates.values() if pairs >= 500) <= 0.01
-    assert stranger_rates(matcher, faces, faces)[1] <= 0.02
+    assert stranger_rates(matcher, faces, faces)[1] <= 0.01
+
+
+def test_few_strangers_are_named_among_people_of_one_age_and_look(recognizer, data, tmp_path):
+    matcher, portraits = Matcher(recognizer), read_portraits(data.parent / "portraits")
+    congress = [one for one in portraits.photos if one.sitting == "congress" and portraits.splits[one.path] == "val"]
+    faces = [(photo.person, face) for photo, face in embed_photos(matcher, congress, tmp_path / "cache").items()]
+    assert strangers_named(matcher, faces, faces, 20) <= 0.01
+    # The check can fail: at a looser rate, some of these people are taken for each other.
+    assert strangers_named(Matcher(recognizer, false_accepts=0.1), faces, faces, 2) > 0
 
 
 def test_stock_recognisers_reproduce_the_known_hpid_figures(data, dlib, facenet, tmp_path):
@@ -111,7 +121,7 @@ def test_stock_recognisers_reproduce_the_known_hpid_figures(data, dlib, facenet,
         assert np.abs(np.round(hits) - np.round(np.array(percent) * 0.3)).max() <= 2
 
 
-def test_real_profiles_are_located_and_refining_keeps_more_of_the_person(frontalizer, data, dlib, facenet):
+def test_real_profiles_are_located_and_refining_keeps_more_of_the_person(frontalizer, data, dlib, mobilefacenet):
     people = sorted((data.parent / "cfp" / "Data" / "Images").iterdir())[:24]
     profiles = [person / "profile" / "01.jpg" for person in people]
     assert (cfp_keypoints.errors(frontalizer.locator, profiles) > cfp_keypoints.GROSS_ERROR).sum() <= 2

@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from ftgan.data.folders import read_sources
 from ftgan.data.layouts import Photo, spread
 from ftgan.data.portraits import PORTRAITS, read_portraits
-from ftgan.data.splits import read_splits
+from ftgan.data.splits import PEOPLE_FILE, beside, read_splits, subgroups_of_people
 from ftgan.errors import FtganError, UnreadableImageError
 from ftgan.files.embedding_cache import EmbeddingCache
 from ftgan.matching.calibration import POSES, Calibration, read_calibration
@@ -41,6 +42,7 @@ def calibrate(
     refine: bool = False,
     guide: str | None = None,
     portraits: Path | None = None,
+    group_by: Sequence[str] = (),
 ) -> tuple[Calibration, Path]:
     """Calibrate on the train and val people, never the test people, and save the result."""
     if out and out.exists():
@@ -57,8 +59,11 @@ def calibrate(
             f"and the data has {len(by_person)}."
         )
     photos = [photo for own in by_person.values() for photo in spread(own, max(5, MOST_PHOTOS // len(by_person)))]
+    people_files = [people] if people else beside(data, PEOPLE_FILE)
+    subgroups = [own for column in group_by for own in subgroups_of_people(photos, people_files, column)]
     photos += _look_alikes(portraits) if portraits else []
     samples = embed_samples(embedder, photos, cache)
+    samples = replace(samples, subgroups=[np.isin(samples.person, list(own)) for own in subgroups])
     shares = choose_shares(samples, embedder.recognizer.stock_threshold)
     pairs = fit_pairs(samples, shares, embedder.recognizer.stock_threshold)
     if not pairs:

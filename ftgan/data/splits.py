@@ -1,13 +1,14 @@
 """The files that come with a dataset: finding them, and reading each person's split."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 
 from ftgan.data.layouts import Photo, dataset_root, plain_name, read_photos
 from ftgan.errors import FtganError
-from ftgan.files.tables import read_table
+from ftgan.files.tables import Row, read_table
 
 log = logging.getLogger(__name__)
 
@@ -57,12 +58,33 @@ def split_photos(photos: Sequence[Photo], files: Sequence[Path]) -> dict[str, li
             split = row.text("split").lower()
             if split not in SPLITS:
                 raise FtganError(f"{row.place}: the split must be train, val or test, not '{split}'.")
-            dataset = row.text("dataset").lower() if "dataset" in row.cells else "*"
-            if listed.setdefault(f"{dataset}/{plain_name(row.text('person'))}", split) != split:
+            if listed.setdefault(_listed_name(row), split) != split:
                 raise FtganError(f"{row.place}: person {row.text('person')} is in two splits.")
     splits: dict[str, list[Photo]] = {split: [] for split in SPLITS}
     for photo in photos:
-        names = (name.split("/", 1) for name in (f"*/{photo.name}", photo.person, *photo.names))
-        if found := next(filter(None, (listed.get(f"{dataset}/{plain_name(name)}") for dataset, name in names)), None):
+        if found := _look_up(photo, listed):
             splits[found].append(photo)
     return splits
+
+
+def subgroups_of_people(photos: Sequence[Photo], files: Sequence[Path], column: str) -> list[set[str]]:
+    """The people of each dataset who share a value in this column of the files. An empty cell is in no subgroup."""
+    rows = [row for file in files for row in read_table(file, ["person"]) if column.lower() in row.cells]
+    if not rows:
+        raise FtganError(f"No {PEOPLE_FILE} of this data has the column '{column}'.")
+    values = {_listed_name(row): row.cells[column.lower()].casefold() for row in rows}
+    subgroups = defaultdict(set)
+    for photo in photos:
+        if value := _look_up(photo, values):
+            subgroups[photo.dataset, value].add(photo.person)
+    return list(subgroups.values())
+
+
+def _listed_name(row: Row) -> str:
+    dataset = row.text("dataset").lower() if "dataset" in row.cells else "*"
+    return f"{dataset}/{plain_name(row.text('person'))}"
+
+
+def _look_up(photo: Photo, listed: Mapping[str, str]) -> str | None:
+    names = (name.split("/", 1) for name in (f"*/{photo.name}", photo.person, *photo.names))
+    return next(filter(None, (listed.get(f"{dataset}/{plain_name(name)}") for dataset, name in names)), None)

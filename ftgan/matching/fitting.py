@@ -1,5 +1,6 @@
 """Choosing each pose's input and each pair of poses' threshold, from embedded photos of known people."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 
@@ -29,6 +30,8 @@ class Samples:
     original: np.ndarray
     frontalized: np.ndarray
     metric: Metric
+    subgroups: Sequence[np.ndarray] = ()
+    """Masks of people within one dataset who may look more alike than the rest, such as those of one ethnicity."""
 
     def at(self, pose: str) -> np.ndarray:
         return np.array([pose_of(yaw) == pose for yaw in self.yaw])
@@ -68,37 +71,40 @@ def _clear_gain(gains: np.ndarray, person: np.ndarray) -> bool:
 
 
 def fit_pairs(samples: Samples, shares: dict[str, float], loosest: float) -> dict[str, PosePair]:
-    """Each threshold is that of the hardest dataset, and never above `loosest`."""
-    datasets = sorted(set(samples.dataset))
-    on_fronts = {name: _Comparison(samples, shares, "frontal", "frontal", name).threshold() for name in datasets}
-    front_limits = {name: found.distance for name, found in on_fronts.items() if found and found.distance}
+    """Each threshold is that of the hardest dataset or subgroup, and never above `loosest`."""
+    datasets = [samples.dataset == name for name in sorted(set(samples.dataset))]
+    groups = [*datasets, *samples.subgroups]
+    on_fronts = [_Comparison(samples, shares, "frontal", "frontal", group).threshold() for group in groups]
+    front_limits = {place: found.distance for place, found in enumerate(on_fronts) if found and found.distance}
     pairs = {}
     for a, b in combinations_with_replacement(POSES, 2):
-        comparisons = {name: _Comparison(samples, shares, a, b, name) for name in datasets}
-        fitted = {name: found for name, one in comparisons.items() if (found := one.threshold())}
+        comparisons = [_Comparison(samples, shares, a, b, group) for group in groups]
+        fitted = {place: found for place, one in enumerate(comparisons) if (found := one.threshold())}
         if not fitted:
             continue
-        name = min(fitted, key=lambda name: fitted[name].distance)
-        limits = [loosest, fitted[name].distance]
-        for thin in comparisons.keys() - fitted.keys():
-            # Too few people to fit, but they still bound the threshold, as does how much harder their fronts are.
-            limits += map(observed_limit, comparisons[thin].impostors)
-            if thin in front_limits and name in front_limits:
-                limits.append(fitted[name].distance * front_limits[thin] / front_limits[name])
-        genuine = np.concatenate([one.genuine for one in comparisons.values()])
+        hardest = min(fitted, key=lambda place: fitted[place].distance)
+        # A subgroup's strangers are in their dataset too, so a handful of them adds nothing but noise.
+        counted = [one for place, one in enumerate(comparisons) if place < len(datasets) or place in fitted]
+        impostors = [own for one in counted for own in one.impostors]
+        limits = [loosest, fitted[hardest].distance, *map(observed_limit, impostors)]
+        if hardest in front_limits:
+            # A group with too few people to fit still bounds the threshold, by how much harder its fronts are.
+            too_few = front_limits.keys() - fitted.keys()
+            limits += (fitted[hardest].distance * front_limits[place] / front_limits[hardest] for place in too_few)
+        genuine = np.concatenate([one.genuine for one in comparisons[: len(datasets)]])
         accepts = round(float((genuine < min(limits)).mean()), 3) if len(genuine) else None
-        people = sum(one.people for one in comparisons.values())
-        distance, spread = round(min(limits), 4), round(fitted[name].spread, 4)
-        tail = measure_tail([group for one in comparisons.values() for group in one.impostors], distance)
+        people = sum(one.people for one in comparisons[: len(datasets)])
+        distance, spread = round(min(limits), 4), round(fitted[hardest].spread, 4)
+        tail = measure_tail(impostors, distance)
         pairs[pair_name(a, b)] = PosePair(distance, spread, tail, people=people, true_accepts=accepts)
     return pairs
 
 
 class _Comparison:
-    """Two poses within one dataset. Strangers from different studios are too easy to tell apart to count."""
+    """Two poses within one group of photos. Strangers from different studios are too easy to tell apart to count."""
 
-    def __init__(self, samples: Samples, shares: dict[str, float], a: str, b: str, dataset: str) -> None:
-        allowed = (samples.dataset == dataset) & (samples.unseen | (shares[a] == shares[b] == 0))
+    def __init__(self, samples: Samples, shares: dict[str, float], a: str, b: str, group: np.ndarray) -> None:
+        allowed = group & (samples.unseen | (shares[a] == shares[b] == 0))
         rows, columns = (np.flatnonzero(samples.at(pose) & allowed) for pose in (a, b))
         distances = samples.metric(samples.blend(rows, shares[a]), samples.blend(columns, shares[b]))
         same = samples.person[rows, None] == samples.person[columns]
@@ -110,7 +116,7 @@ class _Comparison:
         # A frontalized stranger drifts towards the people that the frontalizer learnt from, who may be in a gallery.
         for made, real in ((a, b), (b, a)):
             strangers = np.flatnonzero(samples.at(made) & allowed)
-            known = samples.at(real) & (samples.dataset == dataset) & ~samples.unseen
+            known = samples.at(real) & group & ~samples.unseen
             if shares[made] and not shares[real] and len(strangers) and known.any():
                 distances = samples.metric(samples.blend(strangers, shares[made]), samples.original[known])
                 self.impostors.append(distances.ravel())

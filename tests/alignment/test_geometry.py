@@ -14,7 +14,9 @@ from alignment.geometry.maps import pixel_grid, sample
 from alignment.head.face3d import Face3D, Face3DArchitecture
 from alignment.head.far_side import Turn, fill_hidden, hidden_side
 from alignment.head.mesh import Head
+from alignment.head.mouth import without_cold_mouths
 from alignment.head.reconstruction import reconstruct
+from alignment.head.triangles import piecewise_affine
 from alignment.keypoints.hourglass import soft_argmax
 from ftgan.models.weights import load_model
 
@@ -193,3 +195,20 @@ def test_imms_nose_point_is_compared_with_the_noses_base():
     assert layouts.IBUG.nose_shared_with(layouts.IMM) == layouts.IMM.nose_shared_with(layouts.IBUG)[::-1] == (33, 52)
     assert layouts.IBUG.nose_shared_with(layouts.BIOID) == (30, 14)
     assert layouts.IMM.nose_shared_with(layouts.BIOID) is None
+
+
+@pytest.mark.parametrize("yaw", [-75, 20, 45])
+def test_the_mean_faces_triangulation_warps_nearly_as_a_faces_own_would(face3d, yaw):
+    mesh = Head.fit(face3d, view(face3d.mean + 2 * face3d.modes[:3].sum(0), yaw)).mesh()
+    own = piecewise_affine(PORTRAIT.from_units(mesh.frontal), mesh.posed, PORTRAIT)
+    assert (mesh.to_front(PORTRAIT) - own).norm(dim=2).mean() < 0.5
+
+
+def test_at_profile_the_sky_behind_an_open_mouth_does_not_colour_it():
+    warps = torch.tensor([0.7, 0.5, 0.4]).view(1, 3, 1, 1).repeat(2, 1, 160, 160)
+    sky, teeth = torch.tensor([0.3, 0.5, 0.9]), torch.tensor([0.9, 0.9, 0.9])
+    warps[..., 106, 80], warps[..., 10, 80], warps[..., 106, 72] = sky, sky, teeth
+    at_profile, nearly_frontal = without_cold_mouths(PORTRAIT, warps, torch.tensor([70.0, 20.0]))
+    assert at_profile[2, 106, 80] <= at_profile[0, 106, 80] + 1e-6
+    assert ((at_profile - warps[0]).abs().amax(0) > 1e-6).sum() == 1
+    assert torch.equal(nearly_frontal, warps[1])

@@ -7,7 +7,9 @@ import pytest
 from conftest import DEMO, VIEWS, read_csv
 from PIL import Image
 
-from ftgan import Matcher, NoFaceError, UncalibratedError
+from ftgan import FtganError, Matcher, NoFaceError, UncalibratedError
+from ftgan.data.layouts import Photo
+from ftgan.data.splits import subgroups_of_people
 from ftgan.files.images import load_image
 from ftgan.matching.calibration import POSES
 from ftgan.matching.fitting import Samples, choose_shares, fit_pairs
@@ -253,3 +255,32 @@ def test_a_gallery_works_without_its_cache(facenet, folder, tmp_path, monkeypatc
     matcher, known = Matcher(facenet), folder({"a.jpg": "a_front"})
     monkeypatch.setenv("XDG_CACHE_HOME", str(known / "a.jpg"))
     assert matcher.gallery(known).identify(DEMO / "a_left_quarter.jpg")[0].name == "a"
+
+
+def test_portraits_count_as_further_strangers_unless_a_generator_made_them(ftgan, folder, tmp_path):
+    (tmp_path / "own.py").write_text(OWN_RECOGNIZER)
+    people = folder({f"p{number}/1.jpg": f"{'abc'[number % 3]}_front" for number in range(8)}, "people")
+    portraits = folder({f"{number}.jpg": "a_front" for number in range(3)}, "portraits")
+    (portraits / "index.csv").write_text("image,source,made_by\n0.jpg,staff,\n1.jpg,staff,\n2.jpg,drawn,sdxl\n")
+    options = "--recognizer", f"{tmp_path}/own.py:Thumbnail", "--portraits", portraits, "-o", tmp_path / "t.json"
+    assert "Left out: 1 generated portrait" in ftgan("calibrate", people, *options).err
+    assert json.loads((tmp_path / "t.json").read_text())["pairs"]["frontal / frontal"]["people"] == 10
+
+
+def test_the_rate_holds_within_a_subgroup_whose_people_look_alike():
+    samples, shares = made_up_samples(0.1, 0.1), dict.fromkeys(POSES, 0)
+    alike = samples.person < 8
+    samples = replace(samples, original=np.where(alike[:, None], samples.original / 3, samples.original))
+    pooled, grouped = (fit_pairs(one, shares, np.inf) for one in (samples, replace(samples, subgroups=[alike])))
+    assert grouped["frontal / profile"].distance < pooled["frontal / profile"].distance
+    assert grouped["frontal / profile"].people == pooled["frontal / profile"].people
+
+
+def test_subgroups_are_read_from_a_column_of_the_people_file(tmp_path):
+    (file := tmp_path / "people.csv").write_text(
+        "person,split,Family\n007,val,Doe\nAnn,val,doe\nBob,val,\nCy,val,Roe\n"
+    )
+    photos = [Photo(tmp_path / "a.jpg", "list", name, 0) for name in ("7", "Ann", "Bob", "Cy")]
+    assert subgroups_of_people(photos, [file], "Family") == [{"list/7", "list/Ann"}, {"list/Cy"}]
+    with pytest.raises(FtganError, match="column 'age'"):
+        subgroups_of_people(photos, [file], "age")

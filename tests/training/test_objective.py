@@ -25,6 +25,7 @@ from ftgan.training.faces.crops import CropStore
 from ftgan.training.faces.labellers import FileLabels
 from ftgan.training.faces.morph import morph
 from ftgan.training.frontalizer.discriminators import ImagePool
+from ftgan.training.frontalizer.identity import identity_loss
 from ftgan.training.frontalizer.keypoint_sources import load_keypoint_source
 from ftgan.training.frontalizer.losses import LossWeights, inner_face_loss, keypoint_loss, norm_inputs, spike_loss
 from ftgan.training.frontalizer.settings import PRESETS
@@ -94,6 +95,13 @@ def test_the_identity_loss_changes_the_frontalizer(request, task, name):
     request.getfixturevalue(name)
     made = task(losses=only("identity"), warm_share=0, identity_recognizer=name)
     assert moved_generators(made, "identity") == [True, False]
+
+
+def test_the_identity_loss_reaches_the_face_and_not_the_hair(task, mobilefacenet):
+    pairs = batch(task(losses=only("identity"), warm_share=0))
+    made = pairs.posed.pictures.clone().requires_grad_()
+    identity_loss(mobilefacenet, pairs.frontal._replace(pictures=made), pairs.frontal, pairs.face, False).backward()
+    assert made.grad[..., :25, :].abs().max() == 0 < made.grad[..., 60:110, :].abs().max()
 
 
 def test_the_symmetry_loss_changes_the_frontalizer(task):

@@ -14,8 +14,15 @@ from recognition.interface import Guide
 _MOST_SHIFT, _MOST_SCALING = 0.02, 0.05
 
 
-def identity_loss(guide: Guide, made: View, real: View, jittered: bool) -> Tensor:
-    """The mean cosine distance between the embeddings of the two, each on the recogniser's own crop."""
+def identity_loss(guide: Guide, made: View, real: View, face: Tensor, jittered: bool) -> Tensor:
+    """The mean cosine distance between the embeddings of the two, each on the recogniser's own crop.
+
+    Its gradient reaches only the `face` (n, 1, h, w). The other losses care little for the hair, so a generator would
+    learn to print marks there that please the recogniser.
+    """
+    made = made._replace(
+        pictures=torch.lerp(made.pictures.detach(), made.pictures, (face == 1).to(made.pictures.dtype))
+    )
     count, device = len(made.pictures), made.pictures.device
     draws = torch.rand(count, 4, device=device) * 2 - 1 if jittered else torch.zeros(count, 4, device=device)
     with torch.no_grad():

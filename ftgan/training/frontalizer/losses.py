@@ -170,7 +170,8 @@ def paired_losses(generator: Generator, judges: Judges, pairs: Pairs, paired: bo
         losses["outline"] = outline_loss(layers, pairs.outlines)
     if judges.guide:
         real = pairs.frontal if paired else pairs.posed
-        losses["identity"] = identity_loss(judges.guide, View(made, pairs.frontal.keypoints), real, generator.training)
+        made_view = View(made, pairs.frontal.keypoints)
+        losses["identity"] = identity_loss(judges.guide, made_view, real, pairs.face, generator.training)
     if judges.vgg:
         losses["inner_face"] = inner_face_loss(judges.vgg, made, pairs.frontal.pictures)
     if judges.trunk:
