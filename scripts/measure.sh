@@ -13,13 +13,13 @@ benchmark() {
 
 benchmark "$cfp" --method={original,gan,refined}
 benchmark "$data/london" --method={original,warp,gan,refined}
-benchmark "$data/london" --ordinary --method={original,gan,refined}
+benchmark "$data/london" --ordinary --method={original,gan}
 benchmark "$data/hpid" --method={original,gan,refined}
-ftgan benchmark pairs "$1/lfw" -o runs/lfw --recognizer facenet --method={original,gan,refined}
+ftgan benchmark pairs "$1/lfw" -o runs/lfw --recognizer facenet --method={original,refined}
 python -m scripts.measure_cfp "$cfp" $cache quality
 python -m scripts.measure_cfp "$cfp" $cache combine
 python -m scripts.cfp_keypoints "$cfp"
-for matcher in mobilefacenet sface facenet "facenet --refine" dlib "dlib --refine"; do
+for matcher in mobilefacenet sface facenet dlib "dlib --refine"; do
   echo "The matcher with $matcher"
   python -m scripts.measure_cfp "$cfp" $cache identify $matcher
   python -m scripts.measure_matcher "$data" $cache $matcher

@@ -24,14 +24,15 @@ def people(folder):
     return folder({f"{name}/{view}.jpg": f"{name[0]}_{view}" for name in ("ann", "bob") for view in views}, "people")
 
 
-def test_a_model_paints_as_before_from_the_same_keypoints(monkeypatch):
-    frontalizer = Frontalizer(model=STORED / "model.safetensors", device="cpu")
-    box, keypoints = map(torch.tensor, json.loads((STORED / "located.json").read_text()).values())
+@pytest.mark.parametrize("stored", [STORED, STORED.with_name("0.4.0")], ids=lambda folder: folder.name)
+def test_a_model_paints_as_before_from_the_same_keypoints(monkeypatch, float32, stored):
+    frontalizer = Frontalizer(model=stored / "model.safetensors", device="cpu")
+    box, keypoints = map(torch.tensor, json.loads((stored / "located.json").read_text()).values())
     monkeypatch.setattr(frontalizer.locator, "align", lambda photos, boxes: box)
     monkeypatch.setattr(frontalizer.locator.keypoints, "locate", lambda canvases, boxes: keypoints)
     (face,) = frontalizer(DEMO / "a_left_quarter.jpg")
     # It was painted from a warp with a triangulation of its own, where every face now has the mean face's.
-    assert np.abs(np.array(face.image, float) - np.array(load_image(STORED / "painted.png"))).mean() < 2
+    assert np.abs(np.array(face.image, float) - np.array(load_image(stored / "painted.png"))).mean() < 2
 
 
 def test_a_model_can_start_a_run(train, people):

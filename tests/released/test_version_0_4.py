@@ -8,23 +8,13 @@ import pytest
 import torch
 from conftest import DEMO, ROOT, read_csv
 
-from ftgan import Frontalizer, FtganError, Matcher, Template
-from ftgan.files.images import load_image
+from ftgan import FtganError, Matcher, Template
 from ftgan.models.generator import Generator
 from ftgan.models.weights import load_model
 from ftgan.training.run import choose_settings
 
 STORED = ROOT / "tests" / "released" / "0.4.0"
 FRONT, QUARTER, PROFILE = (DEMO / f"b_{view}.jpg" for view in ("front", "left_quarter", "left_profile"))
-
-
-def test_a_model_paints_as_before_from_the_same_keypoints(monkeypatch, float32):
-    frontalizer = Frontalizer(model=STORED / "model.safetensors", device="cpu")
-    box, keypoints = map(torch.tensor, json.loads((STORED / "located.json").read_text()).values())
-    monkeypatch.setattr(frontalizer.locator, "align", lambda photos, boxes: box)
-    monkeypatch.setattr(frontalizer.locator.keypoints, "locate", lambda canvases, boxes: keypoints)
-    (face,) = frontalizer(DEMO / "a_left_quarter.jpg")
-    assert np.abs(np.array(face.image, float) - np.array(load_image(STORED / "painted.png"))).mean() < 2
 
 
 def test_an_unfinished_run_goes_on(train, folder, tmp_path):

@@ -154,7 +154,7 @@ def _stamp(source: Source) -> str:
 
 def _write(job: Job, ledger: Ledger, suffix: str) -> Rows:
     entry, pictures = job.source.entry, []
-    if job.source.is_person and not job.errors:
+    if job.source.is_person and not any(isinstance(error, NoGuideError) for error in job.errors):
         ledger.set_aside_outdated(entry, job.content, suffix)
     for row, face in job.made:
         if face:
