@@ -87,6 +87,7 @@ def fit_pairs(samples: Samples, shares: dict[str, float], loosest: float) -> dic
         counted = [one for place, one in enumerate(comparisons) if place < len(datasets) or place in fitted]
         impostors = [own for one in counted for own in one.impostors]
         limits = [loosest, fitted[hardest].distance, *map(observed_limit, impostors)]
+        measured = min(limits)
         if hardest in front_limits:
             # A group with too few people to fit still bounds the threshold, by how much harder its fronts are.
             too_few = front_limits.keys() - fitted.keys()
@@ -95,6 +96,10 @@ def fit_pairs(samples: Samples, shares: dict[str, float], loosest: float) -> dic
         accepts = round(float((genuine < min(limits)).mean()), 3) if len(genuine) else None
         people = sum(one.people for one in comparisons[: len(datasets)])
         distance, spread = round(min(limits), 4), round(fitted[hardest].spread, 4)
+        if (shares[a] or shares[b]) and measured:
+            # Only the few unseen people count for a frontalized face, so the look-alikes among the others would be
+            # missed at every rate. The whole tail is tightened as much as the threshold was.
+            impostors = [own * min(limits) / measured for own in impostors]
         tail = measure_tail(impostors, distance)
         pairs[pair_name(a, b)] = PosePair(distance, spread, tail, people=people, true_accepts=accepts)
     return pairs

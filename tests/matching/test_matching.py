@@ -284,3 +284,11 @@ def test_subgroups_are_read_from_a_column_of_the_people_file(tmp_path):
     assert subgroups_of_people(photos, [file], "Family") == [{"list/7", "list/Ann"}, {"list/Cy"}]
     with pytest.raises(FtganError, match="column 'age'"):
         subgroups_of_people(photos, [file], "age")
+
+
+def test_look_alikes_who_are_too_few_to_frontalize_tighten_a_gallery_too():
+    samples, shares = made_up_samples(8, 0.1), {**dict.fromkeys(POSES, 0), "profile": 1}
+    alike = samples.person >= 22
+    samples = replace(samples, original=np.where(alike[:, None], samples.original / 2 + 9, samples.original))
+    pooled, grouped = (fit_pairs(one, shares, np.inf) for one in (samples, replace(samples, subgroups=[alike])))
+    assert grouped["frontal / profile"].at(0.03) < 0.7 * pooled["frontal / profile"].at(0.03)
