@@ -8,11 +8,11 @@ set -euo pipefail
 data=$1/data cfp=$1/cfp cache=runs/measured/embeddings.sqlite
 
 benchmark() {
-  ftgan benchmark recognition "$@" -o runs/measured --recognizer={dlib,facenet,sface}
+  ftgan benchmark recognition "$@" -o runs/measured --recognizer={dlib,facenet}
 }
 
-benchmark "$cfp" --method={original,gan,refined}
-benchmark "$data/london" --method={original,warp,gan,refined}
+benchmark "$cfp" --recognizer sface --method={original,gan,refined}
+benchmark "$data/london" --recognizer sface --method={original,warp,gan,refined}
 benchmark "$data/london" --ordinary --method={original,gan}
 benchmark "$data/hpid" --method={original,gan,refined}
 ftgan benchmark pairs "$1/lfw" -o runs/lfw --recognizer facenet --method={original,refined}

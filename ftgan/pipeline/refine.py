@@ -90,13 +90,14 @@ class Refiner:
     @torch.enable_grad()
     def _gradients(
         self, portraits: Tensor, unknowns: Sequence[Tensor], crop_grids: Tensor, identities: Tensor
-    ) -> tuple[Tensor, ...]:
+    ) -> list[Tensor]:
         """Of each picture's likeness to its identity. Only the guide's crop is adjusted for that."""
         unknowns = [values.detach().requires_grad_() for values in unknowns]
         crops = _adjusted(portraits, PORTRAIT, _fields(unknowns), crop_grids, "bilinear")
         with fast_precision(crops.device):
             crop_gradients = self.guide.gradient(crops.detach(), identities)
-        return torch.autograd.grad(crops, unknowns, crop_gradients)
+        (crops * crop_gradients).sum().backward()
+        return [values.grad for values in unknowns if values.grad is not None]
 
 
 def _as_portraits(pictures: Tensor, frame: Frame) -> Tensor:

@@ -17,6 +17,7 @@ from ftgan.commands.frontalize.run import Request, frontalize_folder
 from ftgan.data.layouts import Photo
 from ftgan.files.images import load_image
 from ftgan.matching.embedder import Embedder
+from ftgan.matching.recognizers import load_recognizer
 from ftgan.models.generator import Generator, GeneratorArchitecture
 from ftgan.models.weights import load_model, save_model
 from ftgan.pipeline import workers
@@ -195,7 +196,10 @@ def test_a_users_recogniser_is_called_from_their_own_thread_only(frontalizer):
             return np.ones(3)
 
     photos = [Photo(path, "demo", path.stem, 0) for path in sorted(DEMO.glob("*.jpg"))[:9]]
-    assert len(embed_samples(Embedder(Own(), frontalizer), photos, None).yaw) == 9
+    assert (
+        len(embed_samples(Embedder(load_recognizer(Own(), frontalizer.locator.device), frontalizer), photos, None).yaw)
+        == 9
+    )
     assert threads == {threading.get_ident()}
 
 

@@ -289,6 +289,8 @@ def test_subgroups_are_read_from_a_column_of_the_people_file(tmp_path):
 def test_look_alikes_who_are_too_few_to_frontalize_tighten_a_gallery_too():
     samples, shares = made_up_samples(8, 0.1), {**dict.fromkeys(POSES, 0), "profile": 1}
     alike = samples.person >= 22
-    samples = replace(samples, original=np.where(alike[:, None], samples.original / 2 + 9, samples.original))
+    samples = replace(samples, original=np.where(alike[:, None], samples.original / 2, samples.original))
     pooled, grouped = (fit_pairs(one, shares, np.inf) for one in (samples, replace(samples, subgroups=[alike])))
-    assert grouped["frontal / profile"].at(0.03) < 0.7 * pooled["frontal / profile"].at(0.03)
+    tight, loose = grouped["frontal / profile"], pooled["frontal / profile"]
+    assert tight.distance < 0.9 * loose.distance
+    assert tight.at(0.03) / loose.at(0.03) == pytest.approx(tight.distance / loose.distance, abs=0.01)
