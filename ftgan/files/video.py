@@ -74,6 +74,8 @@ class Clip:
 
     def _stills(self, container: Any, per_second: float) -> Iterator[Still]:
         stream = self._main_stream(container)
+        # Frames are then decoded on other cores, while this one looks for faces.
+        stream.thread_type = "AUTO"
         due_s, changes, last = 0.0, [], None
         for time_s, frame in _timed(self._decoded(container, stream), stream):
             small = grey_thumbnail(frame).astype(np.int16)
