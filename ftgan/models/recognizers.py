@@ -63,25 +63,26 @@ def _load_dlib() -> Recognizer:
 
 
 def _load_arcface(name: str, file: Path, threshold: float, device: torch.device, finder: FaceFinder) -> ArcFace:
-    runner = _embedding_runner(file, device)
-    return ArcFace(name, _weights_digest(file), threshold, device, finder, runner, partial(_to_layers, file))
+    weights_digest = _weights_digest(file)
+    runner = _embedding_runner(file, weights_digest, device)
+    return ArcFace(name, weights_digest, threshold, device, finder, runner, partial(_to_layers, file))
 
 
 def _weights_digest(file: Path) -> str:
     return digest(file.read_bytes())[:16]
 
 
-def _embedding_runner(file: Path, device: torch.device) -> Callable[[Tensor], Tensor]:
+def _embedding_runner(file: Path, weights_digest: str, device: torch.device) -> Callable[[Tensor], Tensor]:
     """ONNX Runtime on the CPU; but on another device torch, if it has all the file's operators."""
     if device.type != "cpu":
         with suppress(ModelFileError):
             return _to_layers(file).to(device).to(memory_format=torch.channels_last)
-    return partial(_on_cpu, Graph(_standard_onnx(file)))
+    return partial(_on_cpu, Graph(_standard_onnx(file, weights_digest)))
 
 
-def _standard_onnx(file: Path) -> bytes:
+def _standard_onnx(file: Path, weights_digest: str) -> bytes:
     """The file's network, for crops in 0..1. It is converted once, and then kept in the user's cache."""
-    cache_file = cache_folder() / f"recognizer-{digest(code_digest().encode() + file.read_bytes())}.graph"
+    cache_file = cache_folder() / f"recognizer-{weights_digest}-{code_digest()}.graph"
     if (cached := read_cached(cache_file)) is not None:
         return cached
     from ftgan.models.onnx_recognizers import read_recognizer, with_quick_prelus

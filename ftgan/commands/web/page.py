@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ftgan.benchmark.report.output import Tile, address
 from ftgan.commands.web import service as limits
+from ftgan.commands.web.api import MEDIA_TYPES
 from ftgan.commands.web.service import Result, Service
 from ftgan.commands.web.uploads import ChosenOptions, Uploads
 from ftgan.pipeline.options import LARGEST_SIZE_PX, SMALLEST_SIZE_PX, Format
@@ -43,6 +44,6 @@ def _shown(result: Result, number: int | None, file_format: Format) -> dict[str,
     ending = f"front-{number}" if number else "front"
     return {
         **vars(result),
-        "after": address("jpeg" if file_format == Format.jpg else file_format, result.picture),
+        "after": address(MEDIA_TYPES[file_format].removeprefix("image/"), result.picture),
         "file": f"{PurePath(result.name).stem}-{ending}.{file_format}",
     }
