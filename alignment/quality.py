@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
+from alignment.backbones.resnet import ResNetTrunk, conv_block
 from alignment.geometry.frames import Frame
-from alignment.keypoints.resnet import ResNetTrunk, conv_block
 
 # The height of a detector's box around a face, in eye-to-mouth units.
 FACE_HEIGHT = 2.67

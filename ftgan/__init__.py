@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from ftgan.matching.gallery import Candidate, Gallery, Identification
     from ftgan.matching.matcher import Matcher, Verification
     from ftgan.matching.template import Template
-    from ftgan.pipeline.face import Face
+    from ftgan.pipeline.compose.composer import Composer
+    from ftgan.pipeline.face import Face, PhotoResult
     from ftgan.pipeline.frontalizer import Frontalizer
     from ftgan.pipeline.locate import Located, Locator
     from ftgan.pipeline.paint import Painted, Painter
@@ -30,6 +31,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = [
     "Candidate",
+    "Composer",
     "DifferentPeopleError",
     "Face",
     "Frontalizer",
@@ -44,6 +46,7 @@ __all__ = [
     "NoFaceError",
     "Painted",
     "Painter",
+    "PhotoResult",
     "Recognizer",
     "Template",
     "UncalibratedError",
@@ -55,7 +58,9 @@ __all__ = [
 
 # These import torch, which takes seconds that `ftgan --help` shouldn't.
 _LAZY = {
+    "Composer": "ftgan.pipeline.compose.composer",
     "Face": "ftgan.pipeline.face",
+    "PhotoResult": "ftgan.pipeline.face",
     "Frontalizer": "ftgan.pipeline.frontalizer",
     "Located": "ftgan.pipeline.locate",
     "Locator": "ftgan.pipeline.locate",

@@ -18,7 +18,16 @@ from typer import Argument, Option
 
 from ftgan.benchmark.recognition.method_names import METHODS
 from ftgan.errors import FtganError
-from ftgan.pipeline.options import DEFAULT_GUIDE, DEFAULT_RECOGNIZER, Background, Faces, Format, Framing, Method
+from ftgan.pipeline.options import (
+    DEFAULT_GUIDE,
+    DEFAULT_RECOGNIZER,
+    NEAR_FRONTAL_DEGREES,
+    Background,
+    Faces,
+    Format,
+    Framing,
+    Method,
+)
 from ftgan.runtime.process import importing_torch, stop_cleanly_on_interrupts, tune_process
 
 if TYPE_CHECKING:
@@ -38,6 +47,7 @@ class Kind(StrEnum):
     keypoints = "keypoints"
     masks = "masks"
     quality = "quality"
+    covers = "covers"
     face3d = "face3d"
     deepface = "deepface"
 
@@ -72,6 +82,7 @@ LabelledArgument = Annotated[
 RecognizersOption = Annotated[list[str] | None, Option(help="Repeatable. Default: facenet, and dlib if installed.")]
 MethodsOption = Annotated[list[str] | None, Option(help=f"Repeatable: {', '.join(METHODS)}. Default: all but refined.")]
 RefineOption = Annotated[bool, Option("--refine", help="Adjust each picture until it shows the photo's person.")]
+JsonLinesOption = Annotated[bool, Option("--json", help="Also print a line of JSON for each face, with its keypoints.")]
 FalseAcceptsOption = Annotated[float, Option(metavar="RATE", help="The share of strangers that may match.")]
 FrontalizersOption = Annotated[list[Path] | None, Option(help="Repeatable: a trained frontalizer to add.")]
 
@@ -101,9 +112,15 @@ def frontalize(
     model: ModelOption = None,
     faces: FacesOption = Faces.largest,
     sheet: Annotated[bool, Option("--sheet", help="Also draw before-and-after sheets.")] = False,
-    size: Annotated[int | None, Option(metavar="PX", help="The pictures' side, from 64 to 1024. Default: 160.")] = None,
-    framing: Annotated[Framing, Option(help="head also shows the hair and the neck.")] = Framing.face,
-    background: Annotated[Background, Option(help="What is behind the person.")] = Background.photo,
+    size: Annotated[
+        str | None, Option(metavar="PX|WxH", help="Such as 512 or 413x531, from 64 to 1024. Default: 160.")
+    ] = None,
+    framing: Annotated[
+        Framing, Option(help="head adds the hair and the shoulders; photo turns the head in the whole photo.")
+    ] = Framing.face,
+    background: Annotated[
+        str, Option(help="What is behind the person: photo, plain, transparent, or a colour such as white or 1e90ff.")
+    ] = Background.photo.value,
     file_format: Annotated[Format, Option("--format", help="The pictures' file type.")] = Format.png,
     refine: RefineOption = False,
     guide: GuideOption = None,
@@ -111,6 +128,10 @@ def frontalize(
         bool, Option("--combine", help="One picture for each folder in SRC, from all it holds.")
     ] = False,
     min_quality: Annotated[float, Option(metavar="Q", help="Give no picture of a face under this, from 0 to 1.")] = 0.0,
+    min_yaw: Annotated[
+        float, Option(metavar="DEG", help="A face that is turned by less than this is only aligned.")
+    ] = NEAR_FRONTAL_DEGREES,
+    as_json: JsonLinesOption = False,
     keypoints: Annotated[str | None, Option(help="A 68-point model from `ftgan train keypoints`, or fan.")] = None,
     device: DeviceOption = None,
 ) -> None:
@@ -121,7 +142,7 @@ def frontalize(
         from ftgan.pipeline.frontalizer import Frontalizer
         from ftgan.runtime.terminal import be_quiet
 
-    request = Request(sources, out, sheet, combine, file_format)
+    request = Request(sources, out, sheet, combine, file_format, as_json)
     request.check(faces, background)
     with closing(Team()) as team:
         frontalizer = Frontalizer(
@@ -136,13 +157,14 @@ def frontalize(
             refine=refine,
             guide=guide,
             min_quality=min_quality,
+            min_yaw=min_yaw,
         )
         if team.rank:
             be_quiet()
             help_frontalize(frontalizer, request, team)
             return
         summary = frontalize_folder(frontalizer, request, team)
-    print(summary)
+    print(summary, file=sys.stderr if as_json else sys.stdout)
     raise typer.Exit(summary.exit_status)
 
 
@@ -186,6 +208,7 @@ def identify(
     recognizer: MatcherOption = None,
     faces: FacesOption = Faces.largest,
     top: Annotated[int, Option(min=1, max=100, metavar="K", help="How many of the nearest people to list.")] = 1,
+    as_json: JsonLinesOption = False,
     model: ModelOption = None,
     thresholds: ThresholdsOption = None,
     false_accepts: FalseAcceptsOption = 0.01,
@@ -199,8 +222,8 @@ def identify(
         from ftgan.matching.matcher import Matcher
 
     matcher = Matcher(recognizer, model, thresholds, device, refine=refine, guide=guide, false_accepts=false_accepts)
-    summary = identify(matcher, gallery, probes, out, faces, top)
-    print(summary)
+    summary = identify(matcher, gallery, probes, out, faces, top, as_json)
+    print(summary, file=sys.stderr if as_json else sys.stdout)
     raise typer.Exit(summary.exit_status)
 
 
@@ -283,16 +306,17 @@ def export(
 
 @app.command()
 def serve(
+    host: Annotated[str, Option(help="Any but a loopback address needs a secret in FTGAN_TOKEN.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free one.")] = 7860,
     model: ModelOption = None,
     device: DeviceOption = None,
 ) -> None:
-    """Try it in a browser, or over HTTP. Only this computer can connect."""
+    """Try it in a browser, or over HTTP. By default, only this computer can connect."""
     if not all(map(find_spec, ("fastapi", "uvicorn", "python_multipart"))):
         raise FtganError("The page needs ftgan's extra 'web'. Run: pip install fastapi uvicorn python-multipart")
     from ftgan.commands.web.server import serve
 
-    serve(port, model, device)
+    serve(host, port, model, device)
 
 
 @benchmark.command()

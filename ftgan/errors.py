@@ -13,9 +13,12 @@ class UnreadableImageError(FtganError):
     def __init__(self, source: object, cause: str) -> None:
         super().__init__(source, cause)
         self.source, self.cause = source, cause
+        self.position: int | None = None
+        """Its place among several photos, from 0."""
 
     def __str__(self) -> str:
-        return f"{self.source}: {self.cause}"
+        among_several = "" if self.position is None else f" (item {self.position} of the photos)"
+        return f"{self.source}{among_several}: {self.cause}"
 
 
 class ImageTooLargeError(UnreadableImageError):

@@ -1,6 +1,8 @@
 """Stock FaceNet: facenet-pytorch's MTCNN with a 32-pixel margin, and its Inception-ResNet."""
 
+import hashlib
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -36,12 +38,17 @@ class _Network(nn.Module):
 class FaceNet(Guide):
     stock_threshold, side_px, tolerates_int8 = 1.0, SIZE_PX, True
 
-    def __init__(self, name: str, weights_digest: str, weights_file: Path, device: torch.device) -> None:
-        self.name, self.weights_digest, self.device = name, weights_digest, device
+    def __init__(self, name: str, weights_file: Path, device: torch.device) -> None:
+        self.name, self._weights_file, self.device = name, weights_file, device
         self._mtcnn = MTCNN(device=device)
         self.network = _Network(weights_file).eval().requires_grad_(False)
         self.network.to(device).to(memory_format=torch.channels_last)
         self.embedding_runner = self.network
+
+    @cached_property
+    def weights_digest(self) -> str:  # type: ignore[override]
+        """Its file is large, and only refining asks for this."""
+        return hashlib.sha256(self._weights_file.read_bytes()).hexdigest()[:16]
 
     def detect(self, picture: Image.Image) -> list[Rectangle]:
         if min(picture.size) < self._mtcnn.min_face_size:

@@ -23,7 +23,7 @@ def save_rows(rows: Sequence[Sequence[Image.Image]], file: str, labels: Sequence
 
 def stages(frontalizer: Frontalizer, photo: str) -> dict[str, Image.Image]:
     (face,) = frontalizer.locator(photo)
-    detected, canvas, views = face.photo.copy(), to_picture(face.canvas[0]), warp([face]).full_views()
+    detected, canvas, views = face.photo.copy(), to_picture(face.canvas[0]), warp([face]).outlined_views()
     x, y, width, height = face.pixel_box
     ImageDraw.Draw(detected).rectangle((x, y, x + width, y + height), outline="green", width=3)
     for point in face.head.keypoints.tolist():

@@ -64,6 +64,7 @@ def test_frontalize_and_verify_run(on_pretend_gpu, mobilefacenet, folder, tmp_pa
     printed = on_pretend_gpu(
         ["frontalize", photos, "-o", tmp_path / "plain", "--sheet"],
         ["frontalize", photos, "-o", tmp_path / "combined", "--combine", "--refine", *looks],
+        ["frontalize", photos, "-o", tmp_path / "in place", "--framing", "photo", "--background", "white"],
         ["verify", DEMO / "b_front.jpg", DEMO / "b_left_quarter.jpg"],
     )
     assert all(part in printed for part in ("2 frontalized", "1 frontalized", "Same person"))
@@ -82,7 +83,7 @@ def test_a_training_step_waits_three_times_at_most(on_pretend_gpu, dataset, head
     mask.save(portraits / "masks" / "a.png")
     (tmp_path / "all.csv").write_text("person,split\n001,train\n002,train\n")
     turned = ["--portraits", portraits, "--head", head]
-    kinds = {kind: [dataset, *turned] for kind in ("frontalizer", "aligner", "keypoints", "quality")}
+    kinds = {kind: [dataset, *turned] for kind in ("frontalizer", "aligner", "keypoints", "quality", "covers")}
     kinds |= {"masks": turned, "deepface": [dataset, "--people", tmp_path / "all.csv"]}
     commands = [
         ["train", kind, *options, "-o", tmp_path / kind, "--preset", "tiny", "--workers", "0"]

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from alignment.geometry.frames import PORTRAIT, Frame, square_frame
 from alignment.geometry.layouts import JAW, MIRRORED
-from alignment.geometry.maps import sample, to_device
+from alignment.geometry.maps import ramp, sample, to_device
 from alignment.head.face3d import Face3D, Pose
 from alignment.head.far_side import MIRROR_DEGREES
 from alignment.head.template import MEAN_FRONT
@@ -54,6 +54,8 @@ _TEMPLATE_MARGIN = 0.25
 _INVERSION_ROUNDS = 2
 # At profile the middle of the face is its outline. A band this wide is read this far inside, clear of the background.
 _INSET_BAND, _INSET = 0.15, 0.05
+# Below the nose it is read further inside still, in a band that fades in and out at these heights.
+_GROOVE_BAND, _GROOVE_DEPTH, _GROOVES_TOP, _GROOVES_BOTTOM = 0.26, 0.1, (0.15, 0.3), (1.3, 1.1)
 
 
 def _with_surround(fronts: Tensor) -> Tensor:
@@ -102,10 +104,22 @@ class Mesh:
         )
         shifts = (frontal - _MEAN_MESH) * template_frame.unit_px
         shift_maps, posed_maps = (triangulation.interpolate(to_device(one, device)) for one in (shifts, posed))
-        in_front = in_template = template_frame.from_units(frame.unit_grid(device)).expand(len(posed), -1, -1, -1)
+        in_front = template_frame.from_units(frame.unit_grid(device))
+        in_front = in_template = in_front + self._clear_of_the_grooves(frame, device) * template_frame.unit_px
         for _ in range(_INVERSION_ROUNDS):
             in_template = in_front - sample(shift_maps, in_template).permute(0, 2, 3, 1)
         return sample(posed_maps, in_template).permute(0, 2, 3, 1).view(*self.posed.shape[:-2], *frame.size, 2)
+
+    def _clear_of_the_grooves(self, frame: Frame, device: torch.device) -> Tensor:
+        """Shifts (n, h, w, 2) towards the near side, for the middle of the face below the nose.
+
+        At profile, the mesh's straight edges bridge the grooves under the nose and the lower lip. The background that
+        shows there would come out as a stud.
+        """
+        (x, y), turn = frame.unit_grid(device).unbind(-1), to_device(self.yaw, device).deg2rad().view(-1, 1, 1)
+        below_the_nose = ramp(y, *_GROOVES_TOP) * ramp(y, *_GROOVES_BOTTOM)
+        across = _GROOVE_DEPTH * below_the_nose * ramp(x.abs(), zero=_GROOVE_BAND, one=0) * turn.sin() ** 5
+        return torch.stack([across, torch.zeros_like(across)], -1)
 
     def from_front(self, frame: Frame, box: Tensor) -> Tensor:
         """The reverse, for one face and the frame cut around a box (1, 4). Where the halves overlap, the near wins."""

@@ -4,10 +4,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from alignment.backbones.resnet import ResNetTrunk, conv_block
 from alignment.geometry.frames import Frame
 from alignment.geometry.maps import pixel_grid
 from alignment.keypoints.network import KeypointArchitecture, KeypointNetwork
-from alignment.keypoints.resnet import ResNetTrunk, conv_block
 
 HEATMAP_STRIDE = 4
 

@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from alignment.keypoints.resnet import ResNetTrunk, conv_block
+from alignment.backbones.resnet import ResNetTrunk, conv_block
 
 
 @dataclass(frozen=True)

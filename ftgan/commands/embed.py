@@ -28,5 +28,5 @@ def embed(embedder: Embedder, sources: Sequence[Path], out: Path, faces: str = "
     return summary
 
 
-def _rows(templates: list[Template]) -> list[Row]:
+def _rows(path: Path, templates: list[Template]) -> list[Row]:
     return [{"status": template.refusal_status or "embedded", **template.to_dict()} for template in templates]

@@ -35,7 +35,9 @@ class EmbeddedSources(NamedTuple):
         summary.note_unread_videos(counts.unread_videos)
         return summary
 
-    def rows(self, describe: Callable[[list[Template]], list[Row]], summary: Summary) -> Iterator[tuple[Path, Row]]:
+    def rows(
+        self, describe: Callable[[Path, list[Template]], list[Row]], summary: Summary
+    ) -> Iterator[tuple[Path, Row]]:
         """What `describe` makes of each file's faces, or else a row that says why it has none. Each is counted."""
         workers = self.embedder.workers
         paths = (entry.path for entry in with_videos(walk(self.sources)) if entry.is_photo)
@@ -50,7 +52,7 @@ class EmbeddedSources(NamedTuple):
                 log.warning(str(found))
                 rows = [{"status": found.status, "message": getattr(found, "cause", str(found))}]
             else:
-                rows = [{"face": number, **row} for number, row in enumerate(describe(found))]
+                rows = [{"face": number, **row} for number, row in enumerate(describe(path, found))]
             for row in rows or [{"status": "no_face"}]:
                 summary.statuses[str(row["status"])] += 1
                 yield path, row

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import torch
 
+from alignment.animals import AnimalClassifier
+from alignment.covers import CoverNetwork
 from alignment.detection.aligner import BoxAligner
 from alignment.head.face3d import Face3D
 from alignment.keypoints.masks import MaskNetwork
@@ -37,7 +39,16 @@ def inventory(fetch: Sequence[str]) -> Iterator[Item]:
             raise FtganError(f"There is no '{name}' to download. Choose from: {', '.join(DOWNLOADS)}.")
         for file in DOWNLOADS[name]:
             file.fetch()
-    for network in (BoxAligner, KeypointNetwork, Face3D, QualityNetwork, MaskNetwork, Generator):
+    for network in (
+        BoxAligner,
+        KeypointNetwork,
+        Face3D,
+        QualityNetwork,
+        CoverNetwork,
+        AnimalClassifier,
+        MaskNetwork,
+        Generator,
+    ):
         path = bundled_path(network)
         try:
             yield Item(path.stem, [path], f"bundled, ok, trained on {len(load_model(network).people)} people")

@@ -60,10 +60,13 @@ def _exif_with(mark: Mark, others: Image.Exif | bytes) -> bytes:
 
 
 def marked(picture: Image.Image, synthesized: bool) -> Image.Image:
-    """A copy that keeps the mark when it is saved, or handed back to ftgan."""
+    """The picture, or else a copy, that keeps the mark when it is saved or handed back to ftgan."""
+    info: dict = {"Description": (Mark.SYNTHESIZED if synthesized else Mark.ALIGNED).value}
+    if isinstance(picture, _MarkedImage) and picture.info == info:
+        return picture
     copy = picture.copy()
     copy.__class__ = _MarkedImage
-    copy.info = {"Description": (Mark.SYNTHESIZED if synthesized else Mark.ALIGNED).value}
+    copy.info = info
     return copy
 
 
@@ -80,7 +83,7 @@ def save_marked(picture: Image.Image, path: Path, synthesized: bool) -> None:
     if suffix not in _SAVE_OPTIONS:
         raise FtganError(f"{path}: ftgan can't mark a {suffix} file as its own. Use {', '.join(_SAVE_OPTIONS)}.")
     if picture.mode == "RGBA" and _SAVE_OPTIONS[suffix] is _JPEG:
-        raise FtganError(f"{path}: a JPEG can't be transparent. Use .png or .webp.")
+        raise FtganError(f"{path}: a JPEG can't be transparent. Use .png, .webp or .tif.")
     write_whole(path, encode_marked(picture, synthesized, suffix))
 
 

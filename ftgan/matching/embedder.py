@@ -56,6 +56,7 @@ class Embedder:
     def __init__(self, recognizer: Recognizer, frontalizer: Frontalizer) -> None:
         self.recognizer, self.frontalizer = recognizer, frontalizer
         self.digest = recognizer_digest(recognizer)
+        frontalizer.identity_guide.offer(recognizer)
         guide = recognizer.as_guide()
         in_int8 = guide and guide.tolerates_int8 and frontalizer.locator.device.type == "cpu"
         self._quickest = self._in_int8(guide) if guide and in_int8 else recognizer
@@ -147,6 +148,7 @@ class Embedder:
             faults=faults,
             synthesized=face.synthesized,
             origin=self.origin(frontalized_share),
+            keypoints=face.keypoints.numpy(),
         )
 
     def _in_photo(self, face: Located) -> FaceView:

@@ -52,6 +52,8 @@ class Template:
     first_s: float | None = None
     """For a person of a video, when they are first seen. The other fields describe their best frame."""
     last_s: float | None = None
+    keypoints: np.ndarray | None = None
+    """(68, 2), in the photo. They are not saved with it."""
 
     @property
     def recognizer(self) -> str:

@@ -150,3 +150,5 @@ DOWNLOADS = {
 FAN_WEIGHTS = Download("https://www.adrianbulat.com/downloads/python-fan/3DFAN4-7835d9f11d.pth.tar")
 RESNET18 = HubDownload("https://huggingface.co/timm/resnet18.a1_in1k")
 VGG16 = HubDownload("https://huggingface.co/timm/vgg16.tv_in1k")
+MOBILENET_SMALL = HubDownload("https://huggingface.co/timm/mobilenetv3_small_100.lamb_in1k")
+MOBILENET_LARGE = HubDownload("https://huggingface.co/timm/mobilenetv3_large_100.ra_in1k")

@@ -32,6 +32,8 @@ class GeneratorArchitecture:
     """Where the photo shows it well, a guided generator's face is this share of its pixels, and not paint."""
     outlined: bool = False
     """Whether a guided generator paints the person alone, before the photo's own surroundings."""
+    own_hair: bool = False
+    """Whether an outlined generator paints the scalp in the colour of the person's own hair, and in no other."""
 
     def __post_init__(self) -> None:
         if not self.guided:
@@ -58,7 +60,7 @@ class Generator(nn.Module):
         size = architecture.channels, architecture.blocks
         self.body: nn.Module
         if architecture.outlined:
-            self.body = OutlinedGenerator(*size, architecture.kept, frame)
+            self.body = OutlinedGenerator(*size, architecture.kept, architecture.own_hair, frame)
         else:
             self.body = GuidedGenerator(*size, architecture.kept) if architecture.guided else PixelGenerator(*size)
 

@@ -1,15 +1,21 @@
 """Networks with ImageNet weights. Only training needs them."""
 
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
+from safetensors.torch import load_file
 from torch import Tensor, nn
-from torchvision.models import vgg
+from torchvision.models import MobileNetV3, vgg
 
-from alignment.keypoints.resnet import ResNetTrunk, imagenet_input
+from alignment.backbones.mobilenet import MobileNetTrunk
+from alignment.backbones.resnet import ResNetTrunk, imagenet_input
 from ftgan.errors import ModelFileError
-from ftgan.models.downloads import RESNET18, VGG16
+from ftgan.models.downloads import MOBILENET_LARGE, MOBILENET_SMALL, RESNET18, VGG16
 
 # The places of relu2_2, relu3_3 and relu4_2.
 _VGG_LAYERS_READ = (8, 15, 20)
+_TIMM_PARTS = ("conv_stem", "bn1", "blocks", "conv_head", "classifier")
+_TIMM_FIRST_BLOCK = ("conv_dw", "bn1", "conv_reduce", "conv_expand", "conv_pw", "bn2")
+_TIMM_BLOCK = ("conv", "conv_pw", "bn1", "conv_dw", "bn2", "conv_reduce", "conv_expand", "conv_pwl", "bn3")
+_PARAMETERS = ("weight", "bias", "running_mean", "running_var", "num_batches_tracked")
 
 
 class VggTrunk(nn.Module):
@@ -27,10 +33,27 @@ class VggTrunk(nn.Module):
         return read
 
 
-def load_imagenet(trunk: ResNetTrunk | VggTrunk) -> None:
-    path = (VGG16 if isinstance(trunk, VggTrunk) else RESNET18).fetch()
+_DOWNLOADS = {ResNetTrunk: RESNET18, VggTrunk: VGG16, MobileNetTrunk: MOBILENET_LARGE, MobileNetV3: MOBILENET_SMALL}
+
+
+def load_imagenet(network: ResNetTrunk | VggTrunk | MobileNetTrunk | MobileNetV3) -> None:
+    """A MobileNetV3 is the small one."""
+    path = _DOWNLOADS[type(network)].fetch()
+    own = list(network.state_dict())
     try:
-        with safe_open(path, "pt") as weights:
-            trunk.load_state_dict({name: weights.get_tensor(name) for name in trunk.state_dict()})
-    except (SafetensorError, RuntimeError):
+        weights = load_file(path)
+        if isinstance(network, MobileNetTrunk | MobileNetV3):
+            weights = dict(zip(own, map(weights.__getitem__, sorted(weights, key=_place_in_mobilenet)), strict=False))
+        network.load_state_dict({name: weights[name].view_as(like) for name, like in network.state_dict().items()})
+    except (SafetensorError, RuntimeError, LookupError, ValueError):
         raise ModelFileError(f"{path} is damaged, or holds other weights. Delete it to download it again.") from None
+
+
+def _place_in_mobilenet(name: str) -> tuple[int, ...]:
+    """timm names a MobileNet's weights otherwise than torchvision does, but runs them in the same order."""
+    *path, parameter = name.split(".")
+    if path[0] != "blocks":
+        return _TIMM_PARTS.index(path[0]), _PARAMETERS.index(parameter)
+    stage, block, layer = int(path[1]), int(path[2]), path[-1]
+    layers = _TIMM_FIRST_BLOCK if stage == 0 else _TIMM_BLOCK
+    return _TIMM_PARTS.index("blocks"), stage, block, layers.index(layer), _PARAMETERS.index(parameter)

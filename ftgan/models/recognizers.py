@@ -49,7 +49,7 @@ def load_published(name: str, device: torch.device, finder: FaceFinder) -> Recog
         threshold = _SFACE_THRESHOLD if name == "sface" else _USUAL_ARCFACE_THRESHOLD
         return _load_arcface(name, file, threshold, device, finder)
     try:
-        return FaceNet(name, _weights_digest(file), file, device)
+        return FaceNet(name, file, device)
     except BAD_WEIGHTS:
         raise _damaged(name, file) from None
 
@@ -63,13 +63,9 @@ def _load_dlib() -> Recognizer:
 
 
 def _load_arcface(name: str, file: Path, threshold: float, device: torch.device, finder: FaceFinder) -> ArcFace:
-    weights_digest = _weights_digest(file)
+    weights_digest = digest(file.read_bytes())[:16]
     runner = _embedding_runner(file, weights_digest, device)
     return ArcFace(name, weights_digest, threshold, device, finder, runner, partial(_to_layers, file))
-
-
-def _weights_digest(file: Path) -> str:
-    return digest(file.read_bytes())[:16]
 
 
 def _embedding_runner(file: Path, weights_digest: str, device: torch.device) -> Callable[[Tensor], Tensor]:

@@ -13,6 +13,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
+from alignment.animals import AnimalArchitecture, AnimalClassifier
+from alignment.covers import CoverArchitecture, CoverNetwork
 from alignment.detection.aligner import AlignerArchitecture, BoxAligner
 from alignment.geometry import boxes
 from alignment.geometry.frames import PORTRAIT
@@ -34,14 +36,19 @@ FORMAT_VERSIONS = {
     "aligner": 1,
     "keypoints": 1,
     "face3d": 1,
-    "masks": 1,
+    "masks": 2,
+    "covers": 1,
+    "animals": 1,
     "quality": 1,
-    "frontalizer": 2,
+    "frontalizer": 3,
     "deepface": 1,
     "checkpoint": 1,
 }
 BUNDLED = Path(__file__).parent.parent / "weights"
 _LOSS_RECOGNIZERS = "loss_recognizers"
+# These networks lose nothing that matters at a byte for each weight, which keeps the package small.
+_STORED_IN_BYTES = (MaskNetwork, AnimalClassifier)
+_FEWEST_WEIGHTS_IN_BYTES, _SCALES = 10_000, ".scales"
 
 # What torch raises on loading other people's weights from a file that holds something else.
 BAD_WEIGHTS = (
@@ -60,6 +67,8 @@ _KINDS: dict[type[nn.Module], tuple[str, Any, Callable[..., Any]]] = {
     Face3D: ("face3d", Face3DArchitecture(), Face3D),
     MaskNetwork: ("masks", MaskArchitecture(), MaskNetwork),
     QualityNetwork: ("quality", QualityArchitecture(), QualityNetwork),
+    CoverNetwork: ("covers", CoverArchitecture(), CoverNetwork),
+    AnimalClassifier: ("animals", AnimalArchitecture(), AnimalClassifier),
     Generator: ("frontalizer", GeneratorArchitecture(), Generator),
     DeepFace: ("deepface", DeepFaceArchitecture(), DeepFace),
 }
@@ -127,6 +136,8 @@ def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, st
 def save_model(path: Path, network: nn.Module, people: Iterable[str], credit: str = "", **notes: str) -> None:
     # Convolution kernels are nearly all of the size, and lose nothing that matters at half precision.
     tensors = {name: value.half() if value.ndim == 4 else value for name, value in network.state_dict().items()}
+    if isinstance(network, _STORED_IN_BYTES):
+        tensors = _in_bytes(tensors)
     architecture: Any = network.architecture
     frame = network.frame if isinstance(network, Generator) else PORTRAIT
     metadata = {
@@ -138,6 +149,24 @@ def save_model(path: Path, network: nn.Module, people: Iterable[str], credit: st
         **notes,
     }
     write_tensors(path, tensors, metadata | {"digest": weights_digest(tensors, metadata["architecture"])})
+
+
+def _in_bytes(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Each large kernel or matrix as int8, beside a scale for each of its output channels."""
+    stored = dict(tensors)
+    for name, value in tensors.items():
+        if value.ndim > 1 and value.numel() >= _FEWEST_WEIGHTS_IN_BYTES:
+            scales = value.float().abs().amax(list(range(1, value.ndim)), keepdim=True).clamp(min=1e-12) / 127
+            stored[name], stored[name + _SCALES] = (value / scales).round().to(torch.int8), scales
+    return stored
+
+
+def _from_bytes(stored: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {
+        name: value * stored[name + _SCALES] if value.dtype == torch.int8 else value
+        for name, value in stored.items()
+        if not name.endswith(_SCALES)
+    }
 
 
 def model_name(path: Path) -> str:
@@ -164,7 +193,7 @@ def load_model(network_type: type[Network], path: Path | None = None) -> Model[N
         architecture = with_values(default, json.loads(metadata["architecture"]))
         with torch.random.fork_rng(devices=[]):
             network = build(architecture, frame) if network_type is Generator else build(architecture)
-        network.load_state_dict(tensors)
+        network.load_state_dict(_from_bytes(tensors))
         people = frozenset(json.loads(metadata["people"]))
     except (KeyError, ValueError, RuntimeError, FtganError) as error:
         raise ModelFileError(f"{path} is damaged: {str(error).splitlines()[0]}") from None

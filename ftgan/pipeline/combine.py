@@ -4,14 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 import torch
 
-from alignment.geometry.frames import Frame
 from alignment.geometry.maps import per_picture, ramp
 from alignment.geometry.oval import FACE_OVAL
 from ftgan.pipeline.locate import Located
+from ftgan.pipeline.options import NEAR_FRONTAL_DEGREES
 from ftgan.pipeline.paint import Painted
-from ftgan.pipeline.warp import NEAR_FRONTAL_DEGREES
 
 # How many photos are held of each kind: fronts, and those that look either way.
 MOST_OF_A_KIND = 3
@@ -29,6 +29,8 @@ class View(NamedTuple):
     """In a video."""
     preference: float = 1.0
     """A factor on its quality, by which one person's frames are ranked."""
+    identity: np.ndarray | None = None
+    """MobileFaceNet's embedding, as refining would aim at it."""
 
 
 class Shortlist:
@@ -83,9 +85,9 @@ def with_one_shape(faces: Sequence[Located]) -> list[Located]:
     return [replace(face, head=replace(face.head, front=front)) for face in faces]
 
 
-def blend(painted: Painted, faces: Sequence[Located], frame: Frame) -> Painted:
+def blend(painted: Painted, faces: Sequence[Located]) -> Painted:
     """The first picture, with each side of its face from the photos that show that side."""
-    pictures, device = painted.pictures, painted.pictures.device
+    pictures, frame, device = painted.pictures, painted.frame, painted.pictures.device
     yaws, scores = torch.tensor([(face.yaw, face.quality.score + 1e-6) for face in faces], device=device).unbind(1)
     far_side = ramp(frame.unit_grid(device)[..., 0] * per_picture(yaws.sign()), zero=_SEAM, one=-_SEAM)
     hidden = far_side * per_picture(ramp(yaws.abs(), *_FAR_SIDE_DEGREES))
@@ -95,4 +97,4 @@ def blend(painted: Painted, faces: Sequence[Located], frame: Frame) -> Painted:
     tones = (pictures * (radius < 0.8)).mean((2, 3), keepdim=True) + 1e-3
     blended = (pictures * tones[:1] / tones * weights).sum(0, keepdim=True) / weights.sum(0, keepdim=True)
     picture = torch.lerp(pictures[:1], blended, ramp(radius, zero=1.0, one=0.75)).clamp(0, 1)
-    return Painted(picture, painted.synthesized[:1], None if painted.alphas is None else painted.alphas[:1])
+    return Painted(picture, painted.synthesized[:1], frame, None if painted.alphas is None else painted.alphas[:1])

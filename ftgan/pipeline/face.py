@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
-from torch import Tensor
 
-from alignment.geometry.canvas import to_picture
+from ftgan.errors import FtganError
 from ftgan.files.marks import marked, save_marked
 from ftgan.pipeline.locate import Located
 
@@ -45,12 +45,15 @@ class Face:
     first_s: float = 0.0
     """When they are first seen."""
     last_s: float = 0.0
+    transform: np.ndarray = field(default_factory=lambda: np.eye(2, 3, dtype=np.float32))
+    """(2, 3): the affine map from the picture's pixels to the photo's. `transform @ (x, y, 1)` is a place there."""
 
     @staticmethod
-    def of(found: Located, picture: Tensor, turned: bool) -> "Face":
+    def of(found: Located, picture: Image.Image, turned: bool, transform: np.ndarray | None = None) -> "Face":
+        """Without a transform, the picture is the whole photo."""
         synthesized = turned or found.synthesized
-        return Face(
-            marked(to_picture(picture), synthesized),
+        face = Face(
+            marked(picture, synthesized),
             found.pixel_box,
             found.keypoints.numpy(),
             found.yaw,
@@ -61,6 +64,7 @@ class Face:
             found.quality.score,
             tuple(map(str, found.quality.faults)),
         )
+        return face if transform is None else replace(face, transform=transform)
 
     @property
     def warning(self) -> str:
@@ -70,3 +74,13 @@ class Face:
     def save(self, path: str | os.PathLike[str]) -> None:
         """In the format that the suffix names, with metadata that says whether it is synthesized."""
         save_marked(self.image, Path(path), self.synthesized)
+
+
+class PhotoResult(NamedTuple):
+    """What became of one of many photos."""
+
+    position: int
+    """Its place among them, from 0."""
+    faces: list[Face]
+    error: FtganError | None = None
+    """Why it could not be read."""

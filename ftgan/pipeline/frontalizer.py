@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 
 import numpy as np
@@ -14,43 +14,42 @@ from numpy.typing import ArrayLike
 from PIL import Image
 from torch import Tensor
 
-from alignment.geometry.frames import PORTRAIT, Frame
-from alignment.geometry.maps import constant, to_device
 from ftgan.errors import FtganError, NoFaceError, PoorFaceError
 from ftgan.files.images import ImageSource, each_of, load_photo
 from ftgan.files.video import Clip
-from ftgan.pipeline.combine import Shortlist, View, blend, rank_of, with_one_shape, worth_blending
-from ftgan.pipeline.cutout import Cutter, on_plain
-from ftgan.pipeline.face import Face
+from ftgan.pipeline.combine import Shortlist, View, rank_of, with_one_shape, worth_blending
+from ftgan.pipeline.face import Face, PhotoResult
 from ftgan.pipeline.following import Person, people_in
 from ftgan.pipeline.guides import IdentityGuide, load_guide
 from ftgan.pipeline.identities import identities
 from ftgan.pipeline.locate import Located, Locator
 from ftgan.pipeline.options import (
     DEFAULT_GUIDE,
-    LARGEST_SIZE_PX,
-    SMALLEST_SIZE_PX,
+    NEAR_FRONTAL_DEGREES,
     Background,
     Faces,
     Framing,
     Method,
+    background_colour,
+    check_range,
     one_of,
+    read_size,
 )
-from ftgan.pipeline.paint import Painted, Painter
+from ftgan.pipeline.paint import Painter
 from ftgan.pipeline.recurring import Appearance, RecurringPerson, appearances_in_photo
 from ftgan.pipeline.refine import Refiner
-from ftgan.pipeline.warp import align, warp
+from ftgan.pipeline.rendering import Look, Renderer
+from ftgan.pipeline.warp import warp
 from ftgan.pipeline.workers import Workers
 from ftgan.runtime.batches import batches
 from recognition.interface import Recognizer
 
 log = logging.getLogger(__name__)
 
-# Counts the changes to the code that changed pictures. `scripts/pin_pictures.py` stores no new picture without one.
-RENDERING = 3
 NO_FACE, POOR, SOMEONE_ELSE = "no face was found", "its quality is too low", "it seems to show someone else"
 # The person whom a folder is about is sought among this many of the most prominent in each of its files.
 _MOST_FACES_OF_A_PHOTO, _MOST_PEOPLE_OF_A_CLIP = 12, 4
+_PROFILE_DEGREES = 90
 
 
 class Frontalizer:
@@ -64,38 +63,31 @@ class Frontalizer:
         device: str | torch.device | None = None,
         keypoints: str | os.PathLike[str] | None = None,
         *,
-        size: int | None = None,
+        size: int | tuple[int, int] | str | None = None,
         framing: str = "face",
         background: str = "photo",
         refine: bool = False,
         guide: str | os.PathLike[str] | None = None,
         min_quality: float = 0.0,
+        min_yaw: float = NEAR_FRONTAL_DEGREES,
     ) -> None:
         self.method, self.faces = one_of(Method, method), one_of(Faces, faces)
-        self.framing, self.background = one_of(Framing, framing), one_of(Background, background)
-        _check(self.method, model, size, refine, min_quality)
-        if guide and not refine:
-            raise FtganError("A guide is only used for refining. Add --refine.")
+        self.framing, self.background = one_of(Framing, framing), str(background).strip().lower()
+        check_range("min_quality", min_quality, 1)
+        check_range("min_yaw", min_yaw, _PROFILE_DEGREES)
+        cut_out, sides = self.background != Background.photo, None if size is None else read_size(size)
+        look = Look(self.method, self.framing, sides, cut_out, background_colour(background), float(min_yaw))
+        _check_together(look, bool(model), refine, bool(guide))
+
         self.min_quality, self.locator = min_quality, Locator(device, keypoints)
         device = self.locator.device
         self.painter = Painter(model, device) if method == Method.gan else None
         self.refiner = Refiner(load_guide(guide or DEFAULT_GUIDE, device)) if refine else None
-        self._identity_guide = IdentityGuide(device)
-        self._cutter = None if background == Background.photo else Cutter(device)
-        own = self.painter.frame if self.painter else PORTRAIT
-        self.frame, self._working_frame = self._frames(own, int(size or own.width_px))
-        """The pictures' frame, and that in which they are made."""
-
-        stages = [stage for stage in (self.locator, self.painter, self._cutter) if stage]
-        parts = [method, *(stage.digest for stage in stages)]
-        if self.frame != own or self._cutter:
-            parts += [str(self.frame.width_px), framing, background]
+        self.identity_guide = IdentityGuide(device)
         if self.refiner:
-            parts += ["refined", self.refiner.guide.weights_digest]
-        self.digest = f"{'-'.join(parts)}+{RENDERING}"
-        """Changes when the pictures would."""
-        self.people = frozenset().union(*(stage.people for stage in stages))
-        """Everyone that any stage was trained on."""
+            self.identity_guide.offer(self.refiner.guide)
+        self._renderer = Renderer(look, self.locator, self.painter, self.refiner)
+        self.frame, self.digest, self.people = self._renderer.frame, self._renderer.digest, self._renderer.people
 
     def was_shaped_by(self, recognizer: Recognizer) -> bool:
         """Whether the recogniser guides the pictures, or was in the generator's loss. It then can't judge them."""
@@ -112,12 +104,23 @@ class Frontalizer:
         return self.batch([photo])[0] if boxes is None else self.render(filter(self.keeps, self.locator(photo, boxes)))
 
     def batch(self, photos: Iterable[ImageSource]) -> list[list[Face]]:
-        """The same for each of several photos, which is faster than one by one. Only a few are held at a time."""
+        """The same for each of several photos, which is faster than one by one. The first bad one raises its error."""
         return list(Workers.on(self.locator.device).map_photos(self._faces_of_each, photos))
+
+    def stream(self, photos: Iterable[ImageSource]) -> Iterator[PhotoResult]:
+        """Each photo's faces or its error, in order and as they come. Only a few photos are held at a time."""
+        results = Workers.on(self.locator.device).map_photos_or_errors(self._faces_of_each, photos)
+        return (
+            PhotoResult(index, [], result) if isinstance(result, FtganError) else PhotoResult(index, result)
+            for index, result in enumerate(results)
+        )
 
     def work_through(self, images: Sequence[Image.Image]) -> Iterator[tuple[int, Located, Face | None]]:
         """Each face in a batch of photos, after its photo's number. One under `min_quality` gets no picture."""
-        for views in batches(self.locator.faces_of_each(images, self.faces == Faces.all), self.locator.batch_size):
+        found = self.locator.faces_of_each(images, self.faces == Faces.all)
+        # The faces of one photo can only share its picture if they are rendered together.
+        by_photo = (list(own) for _, own in groupby(found, key=lambda view: view[0]))
+        for views in by_photo if self.framing == Framing.photo else batches(found, self.locator.batch_size):
             made = iter(self.render(face for _, face in views if self.keeps(face)))
             yield from ((number, face, next(made) if self.keeps(face) else None) for number, face in views)
 
@@ -147,7 +150,7 @@ class Frontalizer:
             yield (good or views)[0], face
 
     def people_in(self, clip: Clip) -> list[Person]:
-        return people_in(clip, self.locator, self._identity_guide.get())
+        return people_in(clip, self.locator, self.identity_guide.get())
 
     def appearances_in(self, source: Image.Image | Clip) -> list[Appearance]:
         """Everyone in a photo from the largest down, or the most seen people of a video."""
@@ -155,7 +158,7 @@ class Frontalizer:
             people = self.people_in(source)[:_MOST_PEOPLE_OF_A_CLIP]
             return [Appearance(one.group._replace(embeddings_sum=one.group.direction), one.views()) for one in people]
         faces = list(islice(self.locator.faces(source, every=True), _MOST_FACES_OF_A_PHOTO))
-        return appearances_in_photo(self._identity_guide.get(), faces)
+        return appearances_in_photo(self.identity_guide.get(), faces)
 
     def combine_appearances(self, sources: Iterable[Sequence[Appearance]]) -> Face:
         """What `combine` does, given everyone in each photo or video."""
@@ -180,7 +183,7 @@ class Frontalizer:
 
     def render(self, faces: Iterable[Located]) -> list[Face]:
         """The pictures of faces that are located already."""
-        return [face for few in self._few_at_a_time(faces) for face in self._finished(few, self._painted(few))]
+        return self._renderer(faces)
 
     def generator_inputs(self, photo: ImageSource) -> dict[str, np.ndarray]:
         """What an exported generator takes, by name, with a row for each face."""
@@ -193,14 +196,23 @@ class Frontalizer:
 
     def _combined(self, views: Sequence[View]) -> Face:
         """From one person's views. Refining aims at them all, though only the best are blended."""
-        best, target = worth_blending(Shortlist(views).views()), None
+        best = worth_blending(Shortlist(views).views())
         faces = [view.face for view in best]
-        if self.refiner:
-            target = F.normalize(identities(self.refiner.guide, [view.face for view in views]).sum(0, keepdim=True))
         if len(faces) > 1 and self.method != Method.align:
             faces = with_one_shape(faces)
-        (made,) = self._finished(faces[:1], self._blended(faces), target)
+        made = self._renderer.combined(faces, self._identity_of(views))
         return replace(made, source=best[0].source, time_s=best[0].time_s)
+
+    def _identity_of(self, views: Sequence[View]) -> Tensor | None:
+        """(1, d): what refining aims at."""
+        if self.refiner is None:
+            return None
+        guide, known = self.refiner.guide, [view.identity for view in views if view.identity is not None]
+        if guide is self.identity_guide.get() and len(known) == len(views):
+            each = torch.from_numpy(np.stack(known)).to(guide.device)
+        else:
+            each = identities(guide, [view.face for view in views])
+        return F.normalize(each.sum(0, keepdim=True))
 
     def _faces_of_each(self, photos: Sequence[Image.Image]) -> list[list[Face]]:
         faces: list[list[Face]] = [[] for _ in photos]
@@ -208,61 +220,15 @@ class Frontalizer:
             faces[number] += [face] if face else []
         return faces
 
-    def _frames(self, own: Frame, size: int) -> tuple[Frame, Frame]:
-        """A small picture is reduced from one at the generator's own scale, and a large one is made at its size."""
-        framed = own.with_whole_head() if self.framing == Framing.head else own
-        if self.painter and not self.painter.outlined and (framed != own or size > own.width_px):
-            raise FtganError(
-                f"This model has no outline, so it paints only the face, at {own.width_px} px or less. "
-                "To give it one, train it further: ftgan train frontalizer DATA --init MODEL"
-            )
-        return framed.resized(size), framed.resized(max(size, framed.width_px))
 
-    def _few_at_a_time(self, faces: Iterable[Located]) -> Iterator[list[Located]]:
-        larger = (self._working_frame.width_px / PORTRAIT.width_px) ** 2
-        return batches(faces, max(1, round(self.locator.batch_size / larger)))
-
-    def _painted(self, faces: Sequence[Located]) -> Painted:
-        with self.locator.stopwatch("warp"):
-            if self.method == Method.align:
-                pictures = align(faces, self._working_frame)
-                return Painted(pictures, pictures.new_zeros(len(faces), dtype=torch.bool))
-            warped = warp(faces, self._working_frame)
-            if self.painter is None:
-                return Painted(warped.pictures(), warped.turned)
-        with self.locator.stopwatch("generate"):
-            return self.painter(warped)
-
-    def _blended(self, faces: Sequence[Located]) -> Painted:
-        if len(faces) == 1 or self.method == Method.align:
-            return self._painted(faces[:1])
-        parts = list(map(self._painted, self._few_at_a_time(faces)))
-        together = replace(parts[0], pictures=torch.cat([part.pictures for part in parts]))
-        return blend(together, faces, self._working_frame)
-
-    def _finished(self, faces: Sequence[Located], painted: Painted, targets: Tensor | None = None) -> list[Face]:
-        """Cut out, refined and reduced, as far as the options ask. `targets` stand in for the faces' identities."""
-        frame, turned = self._working_frame, painted.synthesized.tolist()
-        pictures = self._cutter(painted, frame) if self._cutter else painted.pictures
-        if self.refiner and (some := [i for i, is_turned in enumerate(turned) if is_turned]):
-            own = [faces[i] for i in some]
-            targets = identities(self.refiner.guide, own) if targets is None else targets
-            fronts = to_device(torch.stack([face.head.front for face in own]), pictures.device)
-            yaws = constant([face.yaw for face in own], pictures.device)
-            pictures[some] = self.refiner(pictures[some], frame, fronts, targets, yaws)
-        if self.background == Background.plain:
-            pictures = on_plain(pictures)
-        if frame != self.frame:
-            pictures = F.interpolate(pictures, self.frame.size, mode="bicubic", antialias=True)
-        return list(map(Face.of, faces, pictures.cpu(), turned))
-
-
-def _check(method: Method, model: object, size: object, refine: bool, min_quality: object) -> None:
-    if model and method != Method.gan:
-        raise FtganError(f"A model is only used by the gan method, not by {method}.")
-    if refine and method == Method.align:
+def _check_together(look: Look, has_model: bool, refine: bool, has_guide: bool) -> None:
+    if has_model and look.method != Method.gan:
+        raise FtganError(f"A model is only used by the gan method, not by {look.method}.")
+    if refine and look.method == Method.align:
         raise FtganError("Refining changes only synthesized pictures, and the align method makes none.")
-    if size is not None and not (isinstance(size, int | np.integer) and SMALLEST_SIZE_PX <= size <= LARGEST_SIZE_PX):
-        raise FtganError(f"size must be a whole number from {SMALLEST_SIZE_PX} to {LARGEST_SIZE_PX}, not {size!r}.")
-    if not (isinstance(min_quality, int | float | np.floating) and 0 <= min_quality <= 1):
-        raise FtganError(f"min_quality must be from 0 to 1, not {min_quality!r}.")
+    if has_guide and not refine:
+        raise FtganError("A guide is only used for refining. Add --refine.")
+    if look.framing == Framing.photo and look.method != Method.gan:
+        raise FtganError(f"Only the gan method can turn a head in its photo, and not {look.method}.")
+    if look.framing == Framing.photo and look.size:
+        raise FtganError("The framing photo keeps the photo's own size, so it takes no size.")

@@ -10,7 +10,7 @@ from ftgan.models.downloads import DOWNLOADS
 from ftgan.models.recognizers import is_onnx, load_published
 from ftgan.pipeline.finder import Finder
 from ftgan.pipeline.options import DEFAULT_GUIDE
-from recognition.interface import Guide
+from recognition.interface import Guide, Recognizer
 
 _NAMES = [name for name in DOWNLOADS if name != "dlib"]
 _LOADING = threading.Lock()
@@ -31,6 +31,12 @@ class IdentityGuide:
         self._device = device
         self._guide: Guide | None = None
         self._failure = ""
+
+    def offer(self, loaded: Recognizer) -> None:
+        """A recogniser that is loaded already serves, if it is MobileFaceNet."""
+        guide, published = loaded.as_guide(), DOWNLOADS[DEFAULT_GUIDE][0].sha256 or ""
+        if guide and guide.name == DEFAULT_GUIDE and published.startswith(guide.weights_digest):
+            self._guide = guide
 
     def get(self) -> Guide:
         """A download that failed is not tried again for each further folder."""

@@ -13,10 +13,12 @@ from numpy.typing import ArrayLike
 from PIL import Image
 from torch import Tensor
 
+from alignment.animals import ANIMAL_FRAME, AnimalClassifier
+from alignment.covers import CoverNetwork, cover_crops, cover_masks, covered_shares
 from alignment.detection.aligner import BoxAligner
 from alignment.detection.detector import Detection, Detector
 from alignment.geometry.boxes import move, true_box
-from alignment.geometry.canvas import cut_canvas, to_tensors, window_around
+from alignment.geometry.canvas import cut_canvas, photo_extents, to_tensors, window_around
 from alignment.geometry.frames import CANVAS
 from alignment.geometry.maps import to_device
 from alignment.head.face3d import Face3D, Pose
@@ -61,6 +63,8 @@ class Located:
     head: Head
     """In the canvas."""
     quality: Quality
+    cover: Tensor | None = None
+    """(1, 1, 32, 32), around the head's box: 1 on what is in the way. None unless the face counts as covered."""
 
     @property
     def rectangle(self) -> Tensor:
@@ -125,10 +129,15 @@ class Locator:
         # A batch's rounding errors differ from one face's, and int8 would magnify that. In float64 they don't show.
         self.face3d = face3d.network.to(self.device, torch.float64 if self.device.type == "cpu" else torch.float32)
         self.judge = judge.network.to(self.device)
-        self.digest = f"{boxes.digest}-{points.digest}-{face3d.digest}-{judge.digest}"
-        self.people = boxes.people | points.people | face3d.people | judge.people
+        covers, animals = load_model(CoverNetwork), load_model(AnimalClassifier)
+        self.covers, self.animals = covers.network.to(self.device), animals.network.to(self.device)
+        models = boxes, points, face3d, judge, covers, animals
+        self.digest = "-".join(model.digest for model in models)
+        self.people = frozenset().union(*(model.people for model in models))
         if self.device.type == "cpu":
             parts = [resnet_part(self.judge, "forward", judge.digest)]
+            # A MobileNet loses much in int8, and gains little.
+            parts += [Part(one.network, "forward", one.digest, int8_operators=()) for one in (covers, animals)]
             # The paper's aligner takes 60 steps, which are too many to unroll.
             if self.aligner.architecture.channels:
                 parts += [Part(self.aligner, "forward", boxes.digest, int8_operators=())]
@@ -242,17 +251,24 @@ class Locator:
             canvases, windows = self.cut(photos, boxes)
             in_canvases = to_device(CANVAS.box_from_source(boxes, windows), self.device)
             points = self.keypoints.locate(canvases, in_canvases)
-        with self.stopwatch("quality"):
+        with self.stopwatch("3D fit"):
+            fitted = Head.fit(self.face3d, points.to(self.face3d.mean.dtype))
+            heads, head_boxes = fitted.unbind(), fitted.pose.box.float()
+        with self.stopwatch("quality"), torch.no_grad():
             # However poor a user's own keypoints are, a face stays a face.
             judged = in_canvases if self._own_keypoints else true_box(points)
             findings = self.judge.judge(canvases, judged).tolist()
-            exposures = measure_exposure(canvases, points)
-        with self.stopwatch("3D fit"):
-            heads = Head.fit(self.face3d, points.to(self.face3d.mean.dtype)).unbind()
+            covers = cover_masks(self.covers(cover_crops(canvases, head_boxes)))
+            animals = self.animals(ANIMAL_FRAME.crop(canvases, judged))
+            others = torch.stack([covered_shares(covers, head_boxes, points), animals], 1).tolist()
+            exposures = measure_exposure(canvases, points, to_device(photo_extents(photos, windows), self.device))
         faces, keypoints = [], CANVAS.to_source(torch.stack([head.keypoints for head in heads]), windows)
         for i, (photo, found, head) in enumerate(zip(photos, detections, heads, strict=True)):
-            quality, row = assess(Findings(*findings[i]), exposures[i], head.pose, found.height_px), slice(i, i + 1)
-            faces.append(Located(photo, found, boxes[row], keypoints[i], windows[row], canvases[row], head, quality))
+            quality = assess(Findings(*findings[i]), exposures[i], head.pose, found.height_px, *others[i])
+            row = slice(i, i + 1)
+            cover = covers[row] if Fault.COVERED in quality.faults else None
+            located = photo, found, boxes[row], keypoints[i], windows[row], canvases[row], head, quality, cover
+            faces.append(Located(*located))
         return faces
 
     def cut(self, photos: Sequence[Image.Image], boxes: Tensor, shrink: int = 1) -> tuple[Tensor, Tensor]:

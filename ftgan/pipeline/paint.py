@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from alignment.geometry.frames import Frame
-from alignment.geometry.maps import per_picture
 from ftgan.errors import FtganError
 from ftgan.models.generator import Generator, Views
 from ftgan.models.graphs import Part, run_as_graphs
@@ -17,11 +16,8 @@ from ftgan.models.outlined import Portrayal
 from ftgan.models.rehearsal import rehearsal_photos
 from ftgan.models.weights import load_model
 from ftgan.pipeline.locate import Locator
-from ftgan.pipeline.warp import Warped, share_at, warp
+from ftgan.pipeline.warp import Warped, warp
 from ftgan.runtime.devices import choose_device, fast_precision, half_precision
-
-# Without an outline, a guided generator's picture fades in over the warp.
-PAINT_DEGREES = (30, 40)
 
 
 @dataclass(frozen=True)
@@ -30,6 +26,7 @@ class Painted:
     """(n, 3, h, w), in 0..1."""
     synthesized: Tensor
     """(n,): False for a face that is only aligned."""
+    frame: Frame
     alphas: Tensor | None = None
     """(n, 1, h, w): 1 on the person, in the synthesized pictures of a generator that gives an outline."""
 
@@ -44,7 +41,6 @@ class Painter:
         self.loss_recognizers = loaded.loss_recognizers
         self.frame, self.outlined = self.generator.frame, self.generator.architecture.outlined
         """It paints in its `frame`. If `outlined`, it can show the whole head too, and at any size."""
-        # Those without an outline are from version 0.3.0 or the paper's recipe, and paint exactly as they did.
         if self.device.type == "cpu" and self.outlined:
             # The layers that read or give pixels would show int8's steps.
             part = Part(self.generator.body, "encode", self.digest, ("Conv",), ("down.0",), evened=True, any_size=True)
@@ -56,19 +52,15 @@ class Painter:
             return self._portray(warped)
         if warped.frame != self.frame:
             raise FtganError("The warps are in another frame than the generator's. Call warp(faces, painter.frame).")
-        # A generator that reads the crop alone paints from where aligning ends.
-        fades_in = self.generator.architecture.guided
-        shares = share_at(warped.yaws, PAINT_DEGREES) if fades_in else per_picture(warped.turned.float())
-        views = self.inputs(warped)
-        pictures = warped.pictures(eased=True) if fades_in else views.crop.clone()
-        if len(some := shares.flatten().nonzero()[:, 0]):
+        views = warped.plain_views()
+        pictures = warped.pictures() if self.generator.architecture.guided else views.crop.clone()
+        if len(some := warped.turned.nonzero()[:, 0]):
             with half_precision(self.device):
-                made = self.generator(*(view[some] for view in views))
-            pictures[some] = torch.lerp(pictures[some], made, shares[some])
-        return Painted(pictures.clamp(0, 1), warped.turned)
+                pictures[some] = self.generator(*(view[some] for view in views))
+        return Painted(pictures.clamp(0, 1), warped.turned, self.frame)
 
     def inputs(self, warped: Warped) -> Views:
-        return warped.full_views() if self.outlined else warped.eased_views()
+        return warped.outlined_views() if self.outlined else warped.plain_views()
 
     def _rehearse(self) -> None:
         self(warp(list(filter(None, Locator(self.device).largest_of_each(rehearsal_photos()))), self.frame))
@@ -76,17 +68,21 @@ class Painter:
     def _portray(self, warped: Warped) -> Painted:
         """The generator decides in its own frame, and its layers are applied to the warps in theirs."""
         frame, own = warped.frame, self._own_frame(warped.frame)
-        views = warped.full_views()
+        views = warped.outlined_views()
         pictures, alphas = views.crop.clone(), torch.ones_like(views.hidden)
         if len(some := warped.turned.nonzero()[:, 0]):
             views = Views(*(view[some] for view in views))
-            read = views if frame == own else warp([warped.faces[i] for i in some.tolist()], own).full_views()
+            read = (
+                views
+                if frame == own
+                else warp([warped.faces[i] for i in some.tolist()], own, warped.min_yaw).outlined_views()
+            )
             with half_precision(self.device), fast_precision(self.device):
                 portrayal = self.generator.portray(read)
             if frame != own:
                 portrayal = Portrayal.of(portrayal.layers, frame, views.crop, views.warp)
             pictures[some], alphas[some] = portrayal.in_surroundings(frame, views.crop), portrayal.alpha()
-        return Painted(pictures.clamp(0, 1), warped.turned, alphas)
+        return Painted(pictures.clamp(0, 1), warped.turned, frame, alphas)
 
     def _own_frame(self, frame: Frame) -> Frame:
         for own in (self.frame, self.generator.head_frame):

@@ -9,7 +9,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from alignment.geometry.maps import sample
+from alignment.geometry.canvas import within
+from alignment.geometry.frames import CANVAS
+from alignment.geometry.maps import pixel_grid, sample
 from alignment.head.face3d import Pose
 from alignment.quality import Findings
 
@@ -24,21 +26,26 @@ class Fault(StrEnum):
     WASHED_OUT = "washed out"
     EYES_COVERED = "eyes covered"
     MOUTH_COVERED = "mouth covered"
+    COVERED = "face covered"
     NO_FACE = "no upright face"
     MISPLACED = "unsure keypoints"
     STEEP = "steep pitch"
 
 
 # These spoil ftgan's picture, but not the photo itself.
-_OF_THE_GEOMETRY = (Fault.MISPLACED, Fault.STEEP)
+_OF_THE_PICTURE = (Fault.MISPLACED, Fault.STEEP, Fault.COVERED)
 _BY_DEGREES = (Fault.BLURRED, Fault.NOISY, Fault.DARK, Fault.WASHED_OUT, Fault.EYES_COVERED, Fault.MOUTH_COVERED)
 
 # Where each fault begins.
 SMALLEST_FACE_PX = 48
 _MOST_BLUR, _MOST_NOISE, _MOST_COVERED, _MOST_MISPLACED, _STEEPEST_DEGREES = 0.5, 0.6, 0.6, 0.6, 35
 _LEAST_FACE = 0.3
-# The face's brightest twentieth, how far that is from its darkest, and the share of it that is burnt out.
-_LEAST_LIGHT, _LEAST_CONTRAST, _MOST_BURNT_OUT = 0.105, 0.06, 0.6
+# The share of the face that something lies on. A fingertip is that much, so from there the severity grows slowly.
+_MOST_IN_THE_WAY, _MORE_IN_THE_WAY = 0.01, 0.6
+# The light, the face's contrast, and the share of the face that is burnt out.
+LEAST_LIGHT, _LEAST_CONTRAST, _MOST_BURNT_OUT = 0.125, 0.06, 0.6
+# The light is measured on every third pixel each way, and this many of those may be brighter than it.
+_LIGHT_STEP_PX, _BRIGHTER_PIXELS = 3, 12
 # What a fault that just begins, and a full profile, leave of the score.
 _LEFT_BY_A_FAULT, _LEFT_BY_A_PROFILE, _PROFILE_DEGREES = 0.4, 0.5, 80
 
@@ -56,7 +63,7 @@ class Quality:
     @property
     def photo_faults(self) -> tuple[Fault, ...]:
         """Those that spoil the photo itself for a recogniser."""
-        return tuple(fault for fault in self.faults if fault not in _OF_THE_GEOMETRY)
+        return tuple(fault for fault in self.faults if fault not in _OF_THE_PICTURE)
 
     @property
     def wear(self) -> float:
@@ -76,26 +83,30 @@ class Quality:
 
 
 class Exposure(NamedTuple):
-    """Of a face: the levels of its darkest and its brightest parts, and the share of it that is burnt out."""
-
-    dark: float
-    bright: float
+    light: float
+    """The level of the brightest things on and around the face. The skin's own level would depend on its tone."""
+    contrast: float
+    """How far the face's brightest parts are from its darkest."""
     burnt_out: float
+    """The share of the face that is white."""
 
 
-def assess(findings: Findings, exposure: Exposure, pose: Pose, height_px: float) -> Quality:
-    """`height_px` is the face's in the photo."""
-    dark, bright, burnt_out = exposure
-    lit = bright >= _LEAST_LIGHT
+def assess(
+    findings: Findings, exposure: Exposure, pose: Pose, height_px: float, covered_share: float, animal: float
+) -> Quality:
+    """`height_px` is the face's in the photo, and `animal` the classifier's score."""
+    light, contrast, burnt_out = exposure
+    washed_out = max(_LEAST_CONTRAST / max(contrast, 0.01), burnt_out / _MOST_BURNT_OUT)
     severities = {
         Fault.SMALL: SMALLEST_FACE_PX / (math.floor(height_px) + 0.5),
         Fault.BLURRED: findings.blur / _MOST_BLUR,
         Fault.NOISY: findings.noise / _MOST_NOISE,
-        Fault.DARK: _LEAST_LIGHT / max(bright, 0.01),
-        Fault.WASHED_OUT: lit * max(_LEAST_CONTRAST / max(bright - dark, 0.01), burnt_out / _MOST_BURNT_OUT),
+        Fault.DARK: LEAST_LIGHT / max(light, 0.01),
+        Fault.WASHED_OUT: washed_out if light >= LEAST_LIGHT else 0.0,
         Fault.EYES_COVERED: findings.eyes_covered / _MOST_COVERED,
         Fault.MOUTH_COVERED: findings.mouth_covered / _MOST_COVERED,
-        Fault.NO_FACE: (1 - findings.face) / (1 - _LEAST_FACE),
+        Fault.COVERED: min(covered_share / _MOST_IN_THE_WAY, 1 + _MORE_IN_THE_WAY * covered_share),
+        Fault.NO_FACE: max((1 - findings.face) / (1 - _LEAST_FACE), float(animal >= 1)),
         Fault.MISPLACED: findings.misplaced / _MOST_MISPLACED,
         Fault.STEEP: abs(pose.pitch) / _STEEPEST_DEGREES,
     }
@@ -107,7 +118,12 @@ def colours_of_faces(canvases: Tensor, keypoints: Tensor) -> Tensor:
     return sample(canvases, (keypoints[:, :, None] + keypoints[:, None, ::3]) / 2).flatten(2)
 
 
-def measure_exposure(canvases: Tensor, keypoints: Tensor) -> list[Exposure]:
+def measure_exposure(canvases: Tensor, keypoints: Tensor, extents: Tensor) -> list[Exposure]:
+    """`extents` (n, 2, 2) are the photos' corners in the canvases."""
+    step, places = _LIGHT_STEP_PX, pixel_grid(CANVAS.width_px, CANVAS.height_px, canvases.device)[None]
+    brightest = canvases[..., ::step, ::step].amax(1, keepdim=True) * (within(extents, places[:, ::step, ::step]) == 1)
+    light = brightest.flatten(1).topk(_BRIGHTER_PIXELS).values[:, -1]
     levels = colours_of_faces(canvases, keypoints).mean(1)
     dark, bright = (levels.kthvalue(round(share * levels.shape[1])).values for share in (0.02, 0.95))
-    return [Exposure(*row) for row in torch.column_stack([dark, bright, (levels > 0.96).float().mean(1)]).tolist()]
+    burnt_out = (levels > 0.96).float().mean(1)
+    return [Exposure(*row) for row in torch.column_stack([light, bright - dark, burnt_out]).tolist()]

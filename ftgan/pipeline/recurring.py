@@ -35,7 +35,7 @@ def appearances_in_photo(guide: Guide, faces: Sequence[Located]) -> list[Appeara
         row for few in batches(usable, batch_size(guide.device)) for row in identities(guide, few).cpu().numpy()
     ]
     return [
-        Appearance(Group(embedding, abs(face.yaw)), [View(face)])
+        Appearance(Group(embedding, abs(face.yaw)), [View(face, identity=embedding)])
         for face, embedding in zip(usable, embeddings, strict=True)
     ]
 

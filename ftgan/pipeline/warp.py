@@ -6,21 +6,19 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from alignment.covers import read_covers
 from alignment.geometry.canvas import cut_canvas, photo_extents, to_tensors, within
 from alignment.geometry.filling import fill_softly
 from alignment.geometry.frames import CANVAS, PORTRAIT, Frame
-from alignment.geometry.maps import per_picture, ramp, sample, to_device
+from alignment.geometry.maps import per_picture, sample, to_device
 from alignment.head.far_side import MIRROR_DEGREES, Turn, fill_hidden, hidden_side
 from alignment.head.mesh import Head
 from alignment.head.mouth import without_cold_mouths
 from ftgan.errors import FtganError
 from ftgan.models.generator import Views
 from ftgan.pipeline.locate import Located
+from ftgan.pipeline.options import NEAR_FRONTAL_DEGREES
 
-# Below this yaw a face is only aligned: repainting it could only lose detail.
-NEAR_FRONTAL_DEGREES = 15
-# A generator without an outline takes its warps eased in: turned over the first range, and filled over the second.
-_TURN_DEGREES, _FILL_DEGREES = (NEAR_FRONTAL_DEGREES, 22), (18, 21)
 # An outlined generator mends a far side itself, so for it that counts as hidden much later.
 _TRULY_HIDDEN_DEGREES = (28, 52)
 
@@ -39,38 +37,45 @@ class Warped:
     """(n, 68, 2), in eye-to-mouth units."""
     level_grids: Tensor
     frontal_grids: Tensor
+    min_yaw: float = NEAR_FRONTAL_DEGREES
+    """A face that is turned by fewer degrees is only aligned."""
 
     @property
     def turned(self) -> Tensor:
         """(n,): False for a face that is only aligned."""
-        return self.yaws.abs() >= NEAR_FRONTAL_DEGREES
+        return self.yaws.abs() >= self.min_yaw
 
-    def pictures(self, eased: bool = False) -> Tensor:
+    def pictures(self) -> Tensor:
         """(n, 3, h, w), in 0..1: the photos' own pixels, moved and mirrored."""
-        turn, hidden = self._turn(eased)
-        warps = _filled(self.canvases, self.extents, turn.sampling_grids)
-        return fill_hidden(warps, hidden, turn).clamp(0, 1)
+        turned = per_picture(self.turned.float())
+        grids = torch.lerp(self.level_grids, self.frontal_grids, turned)
+        warps = _extended(_read(self.canvases, grids), self.seen(grids))
+        turn = Turn(self.frame, grids, self.fronts, self.yaws)
+        return fill_hidden(warps, turned * self._far_half(grids), turn).clamp(0, 1)
 
-    def eased_views(self) -> Views:
-        """What a generator without an outline reads. Near the front, the warp is still the crop."""
-        turn, hidden = self._turn(eased=True)
-        return Views(
-            _read(self.canvases, self.level_grids), _read(self.canvases, turn.sampling_grids), hidden, self.yaws
-        )
+    def plain_views(self) -> Views:
+        """What a generator without an outline reads."""
+        crops, warps = (_read(self.canvases, grids) for grids in (self.level_grids, self.frontal_grids))
+        return Views(crops, warps, self._far_half(self.frontal_grids), self.yaws)
 
-    def full_views(self) -> Views:
+    def outlined_views(self) -> Views:
         """What an outlined generator reads."""
         crops, warps = (_read(self.canvases, grids) for grids in (self.level_grids, self.frontal_grids))
-        return outlined_views(self.frame, crops, warps, self.yaws, self.extents, self.level_grids, self.frontal_grids)
+        crops_seen, seen = map(self.seen, (self.level_grids, self.frontal_grids))
+        return outlined_views(self.frame, crops, warps, self.yaws, self.frontal_grids, crops_seen, seen)
 
-    def _turn(self, eased: bool) -> tuple[Turn, Tensor]:
-        turned = filled = per_picture(self.turned.float())
-        if eased:
-            turned, filled = share_at(self.yaws, _TURN_DEGREES), share_at(self.yaws, _FILL_DEGREES)
-        grids = torch.lerp(self.level_grids, self.frontal_grids, turned)
-        # Turned all the way, a real far cheek looks swollen, so the whole far half counts as hidden by then.
-        far_half = hidden_side(self.frame, grids, self.yaws.sign() * MIRROR_DEGREES[1])
-        return Turn(self.frame, grids, self.fronts, self.yaws), filled * far_half
+    def seen(self, sampling_grids: Tensor) -> Tensor:
+        """(n, 1, h, w): 0 where the grids read beyond a photo's edge, or read what covers a turned face."""
+        seen = within(self.extents, sampling_grids)
+        for i, face in enumerate(self.faces):
+            if face.cover is not None and abs(face.yaw) >= self.min_yaw:
+                box = to_device(face.pose.box, seen.device)
+                seen[i] *= 1 - read_covers(face.cover, box, sampling_grids[i, None])[0]
+        return seen
+
+    def _far_half(self, sampling_grids: Tensor) -> Tensor:
+        """Turned all the way, a real far cheek looks swollen, so the whole far half counts as hidden."""
+        return hidden_side(self.frame, sampling_grids, self.yaws.sign() * MIRROR_DEGREES[1])
 
 
 def align(faces: Sequence[Located], frame: Frame = PORTRAIT) -> Tensor:
@@ -89,38 +94,36 @@ def levelled(faces: Sequence[Located]) -> tuple[Tensor, Tensor]:
     return CANVAS.crop(canvases, boxes.to(canvases.device), "bicubic"), rectangles.to(canvases.device)
 
 
-def warp(faces: Sequence[Located], frame: Frame = PORTRAIT) -> Warped:
+def warp(faces: Sequence[Located], frame: Frame = PORTRAIT, min_yaw: float = NEAR_FRONTAL_DEGREES) -> Warped:
     if not faces:
         raise FtganError("There is no face to warp.")
     heads, device = Head.stack([face.head for face in faces]), faces[0].canvas.device
     yaws, fronts = (to_device(values, device) for values in (torch.tensor([face.yaw for face in faces]), heads.front))
     grids = _level_grids(heads, frame, device), heads.mesh().to_front(frame, device)
-    return Warped(faces, frame, *_canvases(faces, frame), yaws, fronts, *grids)
+    return Warped(faces, frame, *_canvases(faces, frame), yaws, fronts, *grids, min_yaw)
 
 
 def outlined_views(
-    frame: Frame,
-    crops: Tensor,
-    warps: Tensor,
-    yaws: Tensor,
-    extents: Tensor,
-    level_grids: Tensor,
-    frontal_grids: Tensor,
+    frame: Frame, crops: Tensor, warps: Tensor, yaws: Tensor, frontal_grids: Tensor, crops_seen: Tensor, seen: Tensor
 ) -> Views:
-    """What lies beyond a photo's edge is softly filled, and counts as hidden."""
-    on_photo = within(extents, frontal_grids)
-    hidden = torch.maximum(hidden_side(frame, frontal_grids, yaws, _TRULY_HIDDEN_DEGREES), 1 - on_photo)
+    """`crops_seen` and `seen` (n, 1, h, w) are 0 where the crops and the warps are covered, or beyond a photo's edge.
+
+    There a warp is taken from its other side. Where that doesn't show either, it is softly filled and counts as hidden.
+    """
+    turned_away = hidden_side(frame, frontal_grids, yaws, _TRULY_HIDDEN_DEGREES)
+    warps, seen = _from_the_other_side(warps, seen, turned_away)
     return Views(
-        _extended(crops, within(extents, level_grids)),
-        without_cold_mouths(frame, _extended(warps, on_photo), yaws),
-        hidden,
+        _extended(crops, crops_seen),
+        without_cold_mouths(frame, _extended(warps, seen), yaws),
+        torch.maximum(turned_away, 1 - seen),
         yaws,
     )
 
 
-def share_at(yaws: Tensor, degrees: tuple[float, float]) -> Tensor:
-    """(n, 1, 1, 1): how far a step that comes in over these degrees has come."""
-    return per_picture(ramp(yaws.abs(), *degrees))
+def _from_the_other_side(warps: Tensor, seen: Tensor, turned_away: Tensor) -> tuple[Tensor, Tensor]:
+    """The warps with their gaps filled by their mirror images, and where they then show something true."""
+    borrowed = (1 - seen) * (seen * (1 - turned_away)).flip(3)
+    return fill_hidden(warps, borrowed / (seen + borrowed + 1e-6)), seen + borrowed
 
 
 def _level_grids(heads: Head, frame: Frame, device: torch.device) -> Tensor:

@@ -12,11 +12,13 @@ from typing import TypeVar
 import torch
 from PIL import Image
 
+from ftgan.errors import UnreadableImageError
 from ftgan.files.formats import pixel_count
 from ftgan.files.images import ImageSource, each_of, load_photo
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_Read = Image.Image | UnreadableImageError
 
 # The photos in hand have no more pixels than this together, unless there is only one.
 MOST_PIXELS = 52_000_000
@@ -57,14 +59,32 @@ class Workers:
     def map_photos(
         self, work: Callable[[list[Image.Image]], Iterable[Result]], photos: Iterable[ImageSource]
     ) -> Iterator[Result]:
-        """The same for a caller's photos. One that can't be read raises its error."""
+        """The same for a caller's photos. One that can't be read raises its error, which says which it was."""
+
+        def raising() -> Iterator[Result]:
+            for position, result in enumerate(results):
+                if isinstance(result, UnreadableImageError):
+                    result.position = position
+                    raise result
+                yield result
+
+        results = self.map_photos_or_errors(work, photos)
+        return raising()
+
+    def map_photos_or_errors(
+        self, work: Callable[[list[Image.Image]], Iterable[Result]], photos: Iterable[ImageSource]
+    ) -> Iterator[Result | UnreadableImageError]:
+        """The same, with its error in the place of a photo that can't be read."""
         # A file is read by its worker. Anything else may not stay as it is once the next photo is asked for.
         sources = (
-            Path(os.fsdecode(one)) if isinstance(one, str | os.PathLike) else load_photo(one) for one in each_of(photos)
+            Path(os.fsdecode(one)) if isinstance(one, str | os.PathLike) else _photo_or_error(one)
+            for one in each_of(photos)
         )
 
-        def read_and_work(batch: list[Path | Image.Image]) -> Iterable[Result]:
-            return work([load_photo(one) if isinstance(one, Path) else one for one in batch])
+        def read_and_work(batch: list[Path | _Read]) -> Iterable[Result | UnreadableImageError]:
+            read = [_photo_or_error(one) if isinstance(one, Path) else one for one in batch]
+            results = iter(work([one for one in read if isinstance(one, Image.Image)]))
+            return [next(results) if isinstance(one, Image.Image) else one for one in read]
 
         return self.map(read_and_work, sources, _pixels)
 
@@ -104,8 +124,17 @@ class Workers:
             torch.set_num_threads(threads)
 
 
-def _pixels(photo: Path | Image.Image) -> int:
-    return pixel_count(photo) if isinstance(photo, Path) else photo.width * photo.height
+def _photo_or_error(source: ImageSource) -> _Read:
+    try:
+        return load_photo(source)
+    except UnreadableImageError as error:
+        return error
+
+
+def _pixels(photo: Path | _Read) -> int:
+    if isinstance(photo, Image.Image):
+        return photo.width * photo.height
+    return pixel_count(photo) if isinstance(photo, Path) else 0
 
 
 def _use_threads(count: int) -> None:

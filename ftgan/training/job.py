@@ -91,7 +91,7 @@ def choose_sources(
 
 def _choose_data(job: Job, settings: Settings, held_out: HeldOut, device: torch.device) -> tuple[Settings, Source]:
     select = partial(select_photos, job.data, job.people, job.protocol, held_out)
-    if job.kind in ("aligner", "keypoints", "quality"):
+    if job.kind in ("aligner", "keypoints", "quality", "covers"):
         photos, labels = read_labelled(job.data) if job.kind == "keypoints" else read_68_points(job)
         settings = settings.for_labels(labels.count) if isinstance(settings, keypoints.KeypointSettings) else settings
         return settings, Source(select(photos), FileLabels(labels, device))

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from alignment.covers import CoverNetwork
 from alignment.detection.aligner import BoxAligner
 from alignment.keypoints.masks import MaskNetwork
 from alignment.keypoints.network import KeypointNetwork
@@ -24,6 +25,7 @@ from ftgan.models.weights import bundled_path, load_model, loss_recognizers_note
 from ftgan.runtime.settings import with_values
 from ftgan.runtime.terminal import be_quiet
 from ftgan.training import aligner, deepface, face3d, keypoints, masks
+from ftgan.training.covers import task as covers
 from ftgan.training.engine.devices import default_workers, make_accelerator
 from ftgan.training.engine.loop import run_loop
 from ftgan.training.engine.record import MODEL, began_with, check_record, photos_digest, recorded_settings, save_record
@@ -50,6 +52,7 @@ _PRESETS: dict[str, Mapping[str, Settings | face3d.Face3DSettings]] = {
     "keypoints": keypoints.PRESETS,
     "masks": masks.PRESETS,
     "quality": quality.PRESETS,
+    "covers": covers.PRESETS,
     "face3d": face3d.PRESETS,
     "frontalizer": frontalizer_settings.PRESETS,
     "deepface": deepface.PRESETS,
@@ -59,6 +62,7 @@ _TASKS: dict[str, tuple[type[nn.Module], Callable[[Any, Data, Any], Task]]] = {
     "keypoints": (KeypointNetwork, keypoints.KeypointTask),
     "masks": (MaskNetwork, masks.MaskTask),
     "quality": (QualityNetwork, quality.QualityTask),
+    "covers": (CoverNetwork, covers.CoverTask),
     "frontalizer": (Generator, frontalizer.FrontalizerTask),
     "deepface": (DeepFace, deepface.DeepFaceTask),
 }
@@ -142,7 +146,7 @@ def _starting_network(job: Job, network: Any, wanted: Any) -> nn.Module:
 
     A guided generator may also gain an outline.
     """
-    free = {name: getattr(wanted, name) for name in ("kept", "comparison") if hasattr(wanted, name)}
+    free = {name: getattr(wanted, name) for name in ("kept", "own_hair", "comparison") if hasattr(wanted, name)}
     if isinstance(network, Generator) and network.architecture.guided and wanted.outlined:
         free["outlined"] = True
     if replace(network.architecture, **free) != wanted:

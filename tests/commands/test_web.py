@@ -2,12 +2,14 @@
 
 import base64
 import io
+import json
 import os
 import shutil
 import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import pytest
@@ -16,6 +18,7 @@ from conftest import DEMO, ROOT
 from PIL import Image, ImageFilter
 from playwright.sync_api import expect, sync_playwright
 
+from ftgan import Template
 from ftgan.files.formats import is_photo
 from ftgan.files.images import load_image
 from ftgan.files.marks import is_synthesized
@@ -36,17 +39,21 @@ class Server(NamedTuple):
         return [path for path in self.scratch.rglob("*") if path.is_file() and is_photo(path)]
 
 
+@contextmanager
+def serving(**variables):
+    command = [sys.executable, "-m", "ftgan", "serve", "--port", "0"]
+    with subprocess.Popen(command, cwd=ROOT, env=os.environ | variables, stdout=subprocess.PIPE) as process:
+        try:
+            yield process.stdout.readline().decode().split()[1]
+        finally:
+            process.terminate()
+
+
 @pytest.fixture(scope="module")
 def server(tmp_path_factory, _private_folders):
     scratch = tmp_path_factory.mktemp("scratch")
-    command = [sys.executable, "-m", "ftgan", "serve", "--port", "0"]
-    with subprocess.Popen(
-        command, cwd=ROOT, env=os.environ | {"TMPDIR": str(scratch)}, stdout=subprocess.PIPE
-    ) as process:
-        try:
-            yield Server(process.stdout.readline().decode().split()[1], scratch)
-        finally:
-            process.terminate()
+    with serving(TMPDIR=str(scratch)) as address:
+        yield Server(address, scratch)
 
 
 def test_a_photo_is_frontalized_over_http(server):
@@ -238,3 +245,38 @@ def test_a_missing_extra_and_the_version_are_one_line_each(ftgan, monkeypatch):
         == "ftgan: The page needs ftgan's extra 'web'. Run: pip install fastapi uvicorn python-multipart\n"
     )
     assert ftgan("--version").out.startswith("ftgan 0.")
+
+
+def test_faces_are_embedded_over_http_and_the_server_says_that_it_is_well(server, mobilefacenet):
+    answer = server.post("embed", PHOTO, ROOT / "Makefile", DEMO / "b_front.jpg").json()
+    side, front = (Template.from_json(json.dumps(face)) for face in answer["faces"])
+    assert (float(side.embedding @ front.embedding) > 0.5, len(answer["messages"])) == (True, 1)
+    assert requests.get(f"{server.address}/api/health", timeout=60).json()["status"] == "ok"
+
+
+def test_the_whole_photo_has_a_slider(page):
+    page.get_by_label("The whole photo").check()
+    expect(page.get_by_label("Size in pixels")).to_be_disabled()
+    drop(page, "photos", PHOTO)
+    expect(page.locator(".slider .after")).to_have_js_property("naturalWidth", load_image(PHOTO).width)
+    page.get_by_role("slider").fill("30")
+    expect(page.locator(".slider .before")).to_have_css("clip-path", "inset(0px 70% 0px 0px)")
+
+
+@pytest.mark.parametrize("token", ["", "short"])
+def test_no_other_address_is_listened_on_without_a_token(ftgan, monkeypatch, token):
+    monkeypatch.setenv("FTGAN_TOKEN", token)
+    monkeypatch.setattr(socket, "create_server", lambda *_, **__: pytest.fail("it began to listen"))
+    ran = ftgan("serve", "--host", "0.0.0.0")
+    assert (ran.status, "Set FTGAN_TOKEN" in ran.err) == (2, True)
+
+
+def test_with_a_token_the_page_and_every_route_need_it():
+    token = "a long enough secret"
+    with serving(FTGAN_TOKEN=token) as address:
+        for route in ("", "static/page.js", "api/health", "api/frontalize", "api/verify", "api/embed", "page/compare"):
+            for given in ({}, {"headers": {"Authorization": "Bearer wrong"}}, {"auth": (token, "")}):
+                assert requests.post(f"{address}/{route}", timeout=60, **given).status_code == 401
+        bearer = {"Authorization": f"Bearer {token}", "Host": "faces.invalid"}
+        assert requests.get(f"{address}/api/health", headers=bearer, timeout=60).ok
+        assert "Drop photos" in requests.get(address, auth=("anyone", token), timeout=60).text

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from PIL import Image
 from alignment.geometry.canvas import cut_canvas, to_picture
 from alignment.geometry.frames import CANVAS
 from alignment.head.face3d import Pose
-from ftgan import Frontalizer, FtganError
+from ftgan import Frontalizer, FtganError, UnreadableImageError
 from ftgan.files.images import load_image
 from ftgan.training.faces.augment import clutter
 
@@ -120,3 +121,24 @@ def test_cuda_agrees_with_the_cpu(frontalizer, monkeypatch):
     monkeypatch.delenv("FTGAN_FLOAT32", raising=False)
     pictures = [one(DEMO / "a_left_profile.jpg")[0].image for one in (frontalizer, Frontalizer(device="cuda"))]
     assert np.abs(np.array(pictures[0], float) - np.array(pictures[1])).mean() < 3
+
+
+def test_a_stream_gives_each_photos_faces_or_error_in_order_without_reading_ahead(frontalizer):
+    asked = []
+
+    def photos():
+        for number in range(10_000):
+            asked.append(number)
+            yield [DEMO / "a_front.jpg", b"no picture", DEMO / "missing.jpg", Image.new("RGB", (30, 30))][number % 4]
+
+    results = list(islice(frontalizer.stream(photos()), 5))
+    assert [(one.position, len(one.faces), bool(one.error)) for one in results] == [
+        (0, 1, False), (1, 0, True), (2, 0, True), (3, 0, False), (4, 1, False),
+    ]  # fmt: skip
+    assert len(asked) < 100
+
+
+def test_an_error_in_a_batch_says_which_item_it_was(frontalizer):
+    with pytest.raises(UnreadableImageError, match="item 1 of the photos") as caught:
+        frontalizer.batch([DEMO / "a_front.jpg", b"no picture"])
+    assert caught.value.position == 1

@@ -48,8 +48,8 @@ def test_the_whole_head_is_cut_out(view):
 
 @pytest.mark.parametrize("view", ["front", "left_quarter"])
 def test_the_surroundings_are_kept_unmirrored_or_else_removed(frontalizer, view):
-    photo = load_image(DEMO / f"c_{view}.jpg")
-    ImageDraw.Draw(photo).rectangle((0, 0, 62, 300), (20, 150, 40))
+    photo = load_image(DEMO / f"b_{view}.jpg")
+    ImageDraw.Draw(photo).rectangle((0, 0, 55, 300), (20, 150, 40))
     kept = levels(Frontalizer(framing="head")(photo)[0].image)[:100]
     green = kept[..., 1] - kept[..., 0] > 60
     assert (green[:, :20].mean() > 0.8, green[:, 80:].any()) == (True, False)
@@ -84,6 +84,11 @@ def test_other_formats_keep_the_mark_and_replace_no_png(ftgan, tmp_path, suffix,
     ("options", "says"),
     [
         (["--size", 63], "from 64 to 1024"),
+        (["--size", "413,531"], "such as 413x531"),
+        (["--size", 512, "--framing", "photo"], "own size"),
+        (["--method", "warp", "--framing", "photo"], "Only the gan method"),
+        (["--background", "wite"], "a colour such as white"),
+        (["--min-yaw", -5], "from 0 to 90"),
         (["--min-quality", 50], "from 0 to 1"),
         (["--format", "jpg", "--background", "transparent"], "can't be transparent"),
         (["--size", 320, "--model", ROOT / "tests/released/0.3.0/model.safetensors"], "no outline"),
@@ -98,3 +103,14 @@ def test_options_that_cannot_be_met_are_explained(ftgan, tmp_path, options, says
 def test_a_transparent_picture_is_not_saved_as_a_jpeg(tmp_path):
     with pytest.raises(FtganError, match="transparent"):
         Frontalizer(background="transparent")(PHOTO)[0].save(tmp_path / "a.jpg")
+
+
+@pytest.mark.parametrize("hair", [(200, 30, 30), (235, 225, 190)])
+def test_hair_that_the_photo_cuts_off_is_smooth_and_of_the_persons_own_colour(frontalizer, hair):
+    photo = load_image(DEMO / "b_left_profile.jpg")
+    keypoints = frontalizer(photo)[0].keypoints
+    (brow_x, brow_y), (ear_x, ear_y) = keypoints[26], keypoints[16]
+    ImageDraw.Draw(photo).rectangle((brow_x + 12, 0, ear_x + 80, ear_y - 4), hair)
+    crown = levels(frontalizer(photo.crop((0, int(brow_y) - 28, 300, 300)))[0].image)[2:8, 68:92]
+    assert crown.mean((0, 1)) == pytest.approx(hair, abs=35)
+    assert np.abs(np.diff(crown, 2, axis=1)).mean() < 1.5

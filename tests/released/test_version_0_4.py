@@ -1,6 +1,7 @@
 """What version 0.4.0 stored still opens, and still means what it did."""
 
 import json
+import lzma
 import shutil
 
 import numpy as np
@@ -8,6 +9,8 @@ import pytest
 import torch
 from conftest import DEMO, ROOT, read_csv
 
+from alignment.keypoints.masks import MaskNetwork
+from alignment.quality import QualityNetwork
 from ftgan import FtganError, Matcher, Template
 from ftgan.models.generator import Generator
 from ftgan.models.weights import load_model
@@ -61,3 +64,12 @@ def test_a_stored_embedding_matches_with_facenet_and_is_refused_by_the_new_defau
     assert matcher.compare(stored, matcher.embed(FRONT)).distance < 0.15
     with pytest.raises(FtganError, match=r'Matcher\("facenet"\)'):
         Matcher().compare(stored, stored)
+
+
+@pytest.mark.parametrize(("kind", "network_type"), [("masks", MaskNetwork), ("quality", QualityNetwork)])
+def test_a_mask_or_quality_model_answers_as_it_did(tmp_path, kind, network_type):
+    (tmp_path / "model").write_bytes(lzma.decompress((STORED / f"{kind}.safetensors.xz").read_bytes()))
+    pattern = torch.linspace(0, 40, 3 * 96 * 96).sin().view(1, 3, 96, 96) / 2 + 0.5
+    answers = load_model(network_type, tmp_path / "model").network(pattern).flatten()
+    stored = json.loads((STORED / "answers.json").read_text())[kind]
+    assert answers[:: len(answers) // 6][:6].tolist() == pytest.approx(stored, rel=1e-3)

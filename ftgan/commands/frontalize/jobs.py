@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 from PIL import Image
 
-from ftgan.commands.cells import BOX_COLUMNS, face_cells
+from ftgan.commands.cells import BOX_COLUMNS, face_cells, keypoints_cell
 from ftgan.commands.frontalize.inputs import Source
 from ftgan.commands.frontalize.ledger import Rows
 from ftgan.commands.frontalize.sheet import before_picture
@@ -79,6 +80,7 @@ def work(frontalizer: Frontalizer, batch: list[Job], sheet: bool) -> list[Job]:
 
 def _made(number: int, face: Face | Located, **cells: object) -> Made:
     """A face that is only located was too poor to be given a picture."""
+    cells["keypoints"] = keypoints_cell(np.asarray(face.keypoints))
     if isinstance(face, Face):
         status = "frontalized" if face.synthesized else "aligned"
         described = face_cells(face.box, face.quality, yaw=face.yaw, pitch=face.pitch, roll=face.roll)

@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from ftgan.commands.cells import BOX_COLUMNS
+from ftgan.commands.cells import BOX_COLUMNS, print_json_line
 from ftgan.commands.frontalize.inputs import Inputs, Source
 from ftgan.commands.frontalize.jobs import Job, work
 from ftgan.commands.frontalize.ledger import Ledger, Rows
@@ -47,6 +47,7 @@ class Request:
     sheet: bool = False
     combine: bool = False
     format: Format = Format.png
+    as_json: bool = False
 
     def inputs(self) -> Inputs:
         return Inputs(self.sources, self.out, self.combine)
@@ -62,6 +63,8 @@ class Tally:
     """How many were done, and not kept from an earlier run."""
     replaced: int = 0
     """How many pictures gave way to different ones."""
+    set_aside: Sequence[tuple[Path, Path]] = ()
+    """The old and the new names of the pictures that gave up their names."""
 
 
 def frontalize_folder(frontalizer: Frontalizer, request: Request, team: Team | None = None) -> Summary:
@@ -89,7 +92,9 @@ def frontalize_folder(frontalizer: Frontalizer, request: Request, team: Team | N
             warnings.update(row["warning"] for row in pictured if row["warning"])
             for row in rows:
                 summary.statuses[row["status"]] += 1
-                write(_as_written(row, job.source))
+                write(written := _as_written(row, job.source))
+                if request.as_json:
+                    print_json_line(written | {"keypoints": row.get("keypoints")}, COLUMNS)
         sheets.finish()
         summary.note_unread_videos(counts.unread_videos)
         if missing_guide:
@@ -104,7 +109,7 @@ def frontalize_folder(frontalizer: Frontalizer, request: Request, team: Team | N
             )
         if replaced := ledger.replaced + done_by_team.replaced:
             summary.notes.append(f"Replaced: {counted(replaced, 'picture')} from an earlier run.")
-        for name, new_name in ledger.set_aside:
+        for name, new_name in (*done_by_team.set_aside, *ledger.set_aside):
             summary.notes.append(f"The earlier {name} no longer fits its folder's photos, and is kept as {new_name}.")
         if had_sheets and not ledger.sheets():
             summary.notes.append("Removed the sheets that showed them. --sheet draws new ones.")
@@ -123,7 +128,9 @@ def help_frontalize(frontalizer: Frontalizer, request: Request, team: Team) -> T
     with closing(Ledger(request.out)) as ledger:
         jobs = _done(frontalizer, replace(request, sheet=False), share(), sum(1 for _ in share()), ledger)
         done = sum(not (job.kept or job.errors) for job, _ in jobs)
-        return Tally(team.total(done), team.total(ledger.replaced))
+        shares = team.gather(Tally(done, ledger.replaced, ledger.set_aside))
+    set_aside = [names for one in shares for names in one.set_aside]
+    return Tally(sum(one.sources for one in shares), sum(one.replaced for one in shares), set_aside)
 
 
 def _done(
@@ -131,7 +138,8 @@ def _done(
 ) -> Iterator[tuple[Job, Rows]]:
     """Each source's rows, once its pictures are written."""
     recipe = f"{version('ftgan')} {frontalizer.digest} {frontalizer.faces} {frontalizer.min_quality} {request.format}"
-    recipe += " float32" * float32_only()
+    if float32_only():
+        recipe += " float32"
     stamped = ((source, f"{recipe} {_stamp(source)}") for source in sources)
     jobs = (Job(source, own, ledger.finished(source.entry.path, own)) for source, own in stamped)
     workers = Workers.on(frontalizer.locator.device)
@@ -156,11 +164,15 @@ def _write(job: Job, ledger: Ledger, suffix: str) -> Rows:
     entry, pictures = job.source.entry, []
     if job.source.is_person and not any(isinstance(error, NoGuideError) for error in job.errors):
         ledger.set_aside_outdated(entry, job.content, suffix)
+    last_image = None
     for row, face in job.made:
-        if face:
-            encoded = encode_marked(face.image, face.synthesized, suffix)
+        if face is None:
+            continue
+        # The faces of a whole photo share one picture.
+        if face.image is not last_image:
+            encoded, last_image = encode_marked(face.image, face.synthesized, suffix), face.image
             pictures.append(ledger.store(entry, job.content, row["face"], encoded, suffix))
-            row["output"] = str(pictures[-1].name)
+        row["output"] = str(pictures[-1].name)
     rows = [row for row, _ in job.made]
     # What couldn't be read is tried again next time.
     if not job.errors:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
 from alignment.geometry.canvas import cut_canvas
 from alignment.geometry.frames import CANVAS, PORTRAIT
@@ -33,7 +33,7 @@ class Sheets:
         pair = Image.new("RGB", (2 * _SIDE, _SIDE + _CAPTION), "white")
         pair.paste(before)
         with Image.open(self._ledger.out / row["output"]) as after:
-            shown = after.convert("RGBA").resize((_SIDE, _SIDE), Image.Resampling.LANCZOS)
+            shown = ImageOps.pad(after.convert("RGBA"), (_SIDE, _SIDE), Image.Resampling.LANCZOS)
         pair.paste(shown, (_SIDE, 0), shown)
         # Pillow's own font has little beyond ASCII.
         caption = f"{row['status']}, yaw {row['yaw']:.0f}: {name}".encode("ascii", "replace").decode()

@@ -5,12 +5,15 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import TypeVar
 
 import torch
 from torch import distributed
 
 from ftgan.errors import FtganError
 from ftgan.files.sources import Entry
+
+Share = TypeVar("Share")
 
 
 class Team:
@@ -21,7 +24,7 @@ class Team:
         if int(os.environ.get("WORLD_SIZE", 1)) > 1 and distributed.is_torchelastic_launched():
             if os.environ["LOCAL_WORLD_SIZE"] != os.environ["WORLD_SIZE"]:
                 raise FtganError("frontalize shares a folder between the processes of one machine only.")
-            # Only counts pass between them, and one may finish long before another.
+            # Only tallies pass between them, and one may finish long before another.
             distributed.init_process_group("gloo", timeout=timedelta(days=7))
             self.rank, self.size = distributed.get_rank(), distributed.get_world_size()
 
@@ -39,12 +42,12 @@ class Team:
         with _all_running():
             distributed.barrier()
 
-    def total(self, count: int) -> int:
-        """Wait for all, and add up their counts."""
-        counts = torch.tensor(count)
+    def gather(self, own: Share) -> list[Share]:
+        """Wait for all, and give what each brought."""
+        shares = [own] * self.size
         with _all_running():
-            distributed.all_reduce(counts)
-        return int(counts)
+            distributed.all_gather_object(shares, own)
+        return shares
 
     def close(self) -> None:
         if self.size > 1:

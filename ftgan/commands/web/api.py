@@ -3,6 +3,7 @@
 import base64
 import json
 from dataclasses import asdict
+from importlib.metadata import version
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
@@ -10,9 +11,9 @@ from fastapi.responses import JSONResponse
 from ftgan.commands.web.service import Service, describe
 from ftgan.commands.web.uploads import ChosenOptions, Uploads, refuse_unknown_options
 from ftgan.errors import FtganError
-from ftgan.pipeline.options import Format
+from ftgan.pipeline.options import Faces, Format
 
-MEDIA_TYPES = {Format.png: "image/png", Format.jpg: "image/jpeg", Format.webp: "image/webp"}
+MEDIA_TYPES = {Format.png: "image/png", Format.jpg: "image/jpeg", Format.webp: "image/webp", Format.tif: "image/tiff"}
 
 
 def routes(service: Service) -> APIRouter:
@@ -37,5 +38,23 @@ def routes(service: Service) -> APIRouter:
     def verify(uploads: Uploads, request: Request) -> Response:
         refuse_unknown_options(request)
         return JSONResponse(asdict(service.verify(uploads)))
+
+    @router.post("/embed")
+    def embed(uploads: Uploads, request: Request, faces: Faces = Faces.largest) -> Response:
+        """Each face as in a line of `ftgan embed`."""
+        refuse_unknown_options(request, ["faces"])
+        embedded, messages = service.embed(uploads, faces)
+        if not embedded:
+            raise FtganError("; ".join(messages))
+        rows = [
+            {"source": name, "face": number, "status": template.refusal_status or "embedded", **template.to_dict()}
+            for name, number, template in embedded
+        ]
+        return JSONResponse({"faces": rows, "messages": messages})
+
+    @router.get("/health")
+    async def health() -> Response:
+        """It answers at once, however busy the server is."""
+        return JSONResponse({"status": "ok", "version": version("ftgan")})
 
     return router

@@ -11,7 +11,7 @@ from ftgan.commands.web import service as limits
 from ftgan.commands.web.api import MEDIA_TYPES
 from ftgan.commands.web.service import Result, Service
 from ftgan.commands.web.uploads import ChosenOptions, Uploads
-from ftgan.pipeline.options import LARGEST_SIZE_PX, SMALLEST_SIZE_PX, Format
+from ftgan.pipeline.options import LARGEST_SIZE_PX, SMALLEST_SIZE_PX, Faces, Format, Framing
 
 _TEMPLATES = Environment(loader=PackageLoader("ftgan.commands.web"), autoescape=True, undefined=StrictUndefined)
 _TEMPLATES.filters["as_address"] = lambda picture: Tile.of(picture, "").source
@@ -30,7 +30,12 @@ def routes(service: Service) -> APIRouter:
         results, messages = service.frontalize(uploads, options, count_faces=True)
         numbers = range(1, len(results) + 1) if len(results) > 1 else [None]
         shown = [_shown(result, number, options.format) for result, number in zip(results, numbers, strict=False)]
-        return _TEMPLATES.get_template("results.html").render(results=shown, messages=messages)
+        return _TEMPLATES.get_template("results.html").render(
+            results=shown,
+            messages=messages,
+            whole_photo=options.framing == Framing.photo,
+            everyone=options.faces == Faces.all,
+        )
 
     @router.post("/page/compare")
     def compare(uploads: Uploads) -> str:

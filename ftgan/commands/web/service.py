@@ -3,8 +3,9 @@
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ from ftgan.pipeline.frontalizer import NO_FACE, Frontalizer
 from ftgan.pipeline.options import (
     DEFAULT_GUIDE,
     DEFAULT_RECOGNIZER,
+    NEAR_FRONTAL_DEGREES,
     Background,
     Faces,
     Format,
@@ -37,6 +39,8 @@ MOST_PHOTOS, MOST_PHOTO_MB, MOST_REQUEST_MB, MOST_PICTURES = 12, 30, 150, 48
 # How long the page holds photos that nobody touches.
 HELD_MINUTES = 15
 _FRONTALIZERS_KEPT, _PAGE_SIZE_PX = 3, 320
+# The longer side of a whole photo, as the page shows it.
+_SHOWN_PHOTO_PX = 1200
 
 
 class Upload(NamedTuple):
@@ -56,12 +60,13 @@ class Options:
 
     method: Method = Method.gan
     faces: Faces = Faces.largest
-    size: int | None = None
+    size: str | None = None
     framing: Framing = Framing.face
-    background: Background = Background.photo
+    background: str = Background.photo.value
     format: Format = Format.png
     refine: bool = False
     combine: bool = False
+    min_yaw: float = NEAR_FRONTAL_DEGREES
 
 
 @dataclass(frozen=True)
@@ -109,15 +114,16 @@ class Service:
         check_format(options.format, options.background)
         check_combining(options.combine, options.faces)
         with self._working(uploads, needed=DEFAULT_GUIDE if options.refine or options.combine else None):
-            looks = options.size, options.framing, options.background
-            frontalizer = self._frontalizer(options.method, options.faces, *looks, options.refine)
+            # The other options don't change which frontalizer it takes.
+            frontalizer = self._frontalizer(replace(options, format=Format.png, combine=False))
             results, messages = list[Result](), list[str]()
             make = _combined if options.combine else partial(_one_by_one, count_faces=count_faces)
             for name, photo, face, faces_in_photo, used in make(frontalizer, uploads, messages):
                 if len(results) == MOST_PICTURES:
                     return results, [*messages, f"Only the first {MOST_PICTURES} faces are shown."]
                 picture = encode_marked(face.image, face.synthesized, f".{options.format}")
-                before = before_picture(photo, face.box, side_px=_PAGE_SIZE_PX)
+                whole = options.framing == Framing.photo
+                before = _reduced(photo) if whole else before_picture(photo, face.box, side_px=_PAGE_SIZE_PX)
                 results.append(Result(name, before, face, picture, faces_in_photo, used))
             return results, messages
 
@@ -134,6 +140,17 @@ class Service:
                 picture = before_picture(photo, template.box, side_px=_PAGE_SIZE_PX)
                 faces.append(JudgedFace(upload.name, picture, template, count))
             return matcher.compare(faces[0].template, faces[1].template), faces
+
+    def embed(self, uploads: Sequence[Upload], faces: Faces) -> tuple[list[tuple[str, int, Template]], list[str]]:
+        """Each face's photo, number and template; and a message for each photo that gave none."""
+        embedded, messages = [], list[str]()
+        with self._working(uploads, needed=DEFAULT_RECOGNIZER):
+            for upload, photo in _readable(uploads, messages):
+                templates = self._matcher().templates(photo, None if faces == Faces.all else 1)
+                embedded += [(upload.name, number, template) for number, template in enumerate(templates)]
+                if not templates:
+                    messages.append(f"{upload.name}: {NO_FACE}")
+        return embedded, messages
 
     @contextmanager
     def _comparing(self, uploads: Sequence[Upload]) -> Iterator[Matcher]:
@@ -152,12 +169,17 @@ class Service:
         with self._busy:
             yield
 
-    def _load_frontalizer(
-        self, method: str, faces: str, size: int | None, framing: str, background: str, refine: bool
-    ) -> Frontalizer:
-        model = self._model if method == Method.gan else None
+    def _load_frontalizer(self, options: Options) -> Frontalizer:
         return Frontalizer(
-            method, model, faces, self._device, size=size, framing=framing, background=background, refine=refine
+            options.method,
+            self._model if options.method == Method.gan else None,
+            options.faces,
+            self._device,
+            size=options.size,
+            framing=options.framing,
+            background=options.background,
+            refine=options.refine,
+            min_yaw=options.min_yaw,
         )
 
 
@@ -167,6 +189,11 @@ def _check_uploads(uploads: Sequence[Upload]) -> None:
     for name, content in uploads:
         if len(content) > MOST_PHOTO_MB * 2**20:
             raise FtganError(f"{name} is larger than {MOST_PHOTO_MB} MB.")
+
+
+def _reduced(photo: Image.Image) -> Image.Image:
+    scale = min(1, _SHOWN_PHOTO_PX / max(photo.size))
+    return photo.resize((max(1, round(photo.width * scale)), max(1, round(photo.height * scale))))
 
 
 def describe(face: Face) -> dict[str, Any]:
@@ -185,13 +212,16 @@ def _readable(uploads: Sequence[Upload], messages: list[str]) -> Iterator[tuple[
 def _one_by_one(
     frontalizer: Frontalizer, uploads: Sequence[Upload], messages: list[str], count_faces: bool
 ) -> Iterator[_Found]:
+    every = frontalizer.faces == Faces.all
     for upload, photo in _readable(uploads, messages):
-        count, found = sum(1 for _ in frontalizer.locator.faces(photo, every=True)) if count_faces else 0, False
-        for _, _, face in frontalizer.work_through([photo]):
-            assert face
-            found = True
-            yield _Found(upload.name, photo, face, count)
-        if not found:
+        found = frontalizer.locator.faces(photo, every or count_faces)
+        # One more than can be shown is enough to know that there are too many.
+        chosen = list(islice(found, MOST_PICTURES + 1 if every else 1))
+        count, faces = len(chosen) + sum(1 for _ in found), frontalizer.render(chosen)
+        # The faces of a whole photo share one picture.
+        for face in faces[:1] if frontalizer.framing == Framing.photo else faces:
+            yield _Found(upload.name, photo, face, count if count_faces else 0)
+        if not faces:
             messages.append(f"{upload.name}: {NO_FACE}")
 
 

@@ -8,7 +8,8 @@ from torch import Tensor
 
 from alignment.geometry.canvas import PADDING
 from alignment.geometry.frames import CANVAS, Frame
-from alignment.geometry.maps import constant, per_picture
+from alignment.geometry.layouts import JAW, MOUTH
+from alignment.geometry.maps import constant, per_picture, ramp
 
 # What a close crop leaves around the keypoints at most, in eye-to-mouth units: left and above, then right and below.
 _MOST_MARGINS = ((1.3, 1.6), (1.3, 1.0))
@@ -136,6 +137,17 @@ def occlude_few(pictures: Tensor, share: float) -> Tensor:
     return torch.cat(
         [occlude(one, 0.8) if draw < share else one for one, draw in zip(pictures.split(1), draws, strict=True)]
     )
+
+
+def covers(keypoints: Tensor, share: float) -> Tensor:
+    """(n, 1, h, w) over the CANVAS: for `share` of the faces (n, 68, 2), 1 on a blob at the jaw or the mouth."""
+    count, coarse = len(keypoints), CANVAS.resized(CANVAS.width_px // 4)
+    low_points = CANVAS.to_units(torch.cat([keypoints[:, JAW], keypoints[:, MOUTH][:, ::2]], 1))
+    centres = low_points[torch.arange(count), torch.randint(low_points.shape[1], (count,))]
+    offsets = coarse.unit_grid() - (centres + uniform(-0.2, 0.2, count, 2))[:, None, None]
+    radius = (offsets / uniform(0.25, 0.85, count, 1, 1, 2)).norm(dim=-1)[:, None]
+    blobs = ramp(radius + 0.15 * _field(count, 1, 12, coarse.size), zero=1.1, one=0.9) * chance(share, count)
+    return F.interpolate(blobs, CANVAS.size, mode="bilinear")
 
 
 def tight_extents(keypoints: Tensor, share: float) -> Tensor:

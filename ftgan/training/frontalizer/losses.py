@@ -10,9 +10,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from alignment.backbones.resnet import ResNetTrunk
 from alignment.geometry.boxes import true_box
+from alignment.geometry.maps import per_picture
+from alignment.head.scalp import scalp
 from alignment.keypoints.network import KeypointNetwork
-from alignment.keypoints.resnet import ResNetTrunk
 from ftgan.models.generator import Generator, Views
 from ftgan.models.imagenet import VggTrunk
 from ftgan.models.outlined import Layers
@@ -26,6 +28,8 @@ from recognition.interface import Guide
 _WINDOW_PX = 128
 # From brow to lip, and how far that window strays.
 _INNER_FACE_PX, _MOST_STRAY_PX = 88, 4
+# In eye-to-mouth units. The identity loss leaves the forehead alone, or it would print smudges on the temples.
+_ABOVE_THE_BROWS = -0.85
 # A normal distribution's is 3.
 _MOST_KURTOSIS = 8
 
@@ -155,27 +159,45 @@ class Judged(NamedTuple):
 
 
 def paint_front(generator: Generator, views: Views, pairs: Pairs) -> tuple[Tensor, Layers | None]:
-    """An outlined generator's person stands before the same surroundings as the real one, and ends where they do."""
+    """An outlined generator's person stands before the same surroundings as the real one."""
     if pairs.outlines is None:
         return generator(*views), None
     portrayal, outlines = generator.portray(views), pairs.outlines
-    return torch.lerp(pairs.frontal.pictures, portrayal.before(outlines.surroundings), outlines.known), portrayal.layers
+    return portrayal.before(outlines.surroundings), portrayal.layers
+
+
+def where_known(painted: Tensor, pairs: Pairs) -> Tensor:
+    """Beyond the edge of the real front's photo, nothing counts as an error."""
+    return torch.lerp(pairs.frontal.pictures, painted, pairs.outlines.known) if pairs.outlines else painted
+
+
+def _who_it_is(pairs: Pairs) -> View:
+    """The real fronts, or the side view itself where there is none."""
+    if pairs.outlines is None:
+        return pairs.frontal
+    has_front = pairs.outlines.known.flatten(1).any(1)
+    pictures = torch.where(per_picture(has_front), pairs.frontal.pictures, pairs.posed.pictures)
+    return View(pictures, torch.where(has_front[:, None, None], pairs.frontal.keypoints, pairs.posed.keypoints))
 
 
 def paired_losses(generator: Generator, judges: Judges, pairs: Pairs, paired: bool = True) -> Judged:
     """G's pictures, against the same people's real fronts. Unless they are `paired`, the side view says who it is."""
-    made, layers = paint_front(generator, pairs.views, pairs)
+    painted, layers = paint_front(generator, pairs.views, pairs)
+    made = where_known(painted, pairs)
     losses, features = {"pixel": pixel_loss(made, pairs.frontal.pictures, pairs.face)}, list[RealAndMade]()
+    frame = generator.frame.with_size(*made.shape[2:])
     if layers and pairs.outlines:
         losses["outline"] = outline_loss(layers, pairs.outlines)
     if judges.guide:
-        real = pairs.frontal if paired else pairs.posed
-        made_view = View(made, pairs.frontal.keypoints)
-        losses["identity"] = identity_loss(judges.guide, made_view, real, pairs.face, generator.training)
+        made_view, real = View(painted, pairs.frontal.keypoints), _who_it_is(pairs) if paired else pairs.posed
+        features_only = (pairs.face == 1) & (frame.unit_grid(made.device)[..., 1] > _ABOVE_THE_BROWS)
+        losses["identity"] = identity_loss(judges.guide, made_view, real, features_only, generator.training)
     if judges.vgg:
         losses["inner_face"] = inner_face_loss(judges.vgg, made, pairs.frontal.pictures)
     if judges.trunk:
-        features, face = read_features(judges.trunk, made, pairs)
+        # Strands of hair can't be predicted, and these losses would reward a weave in their place.
+        below_the_hair = torch.lerp(made, made.detach(), scalp(frame, made.device).to(made.dtype))
+        features, face = read_features(judges.trunk, below_the_hair if generator.architecture.own_hair else made, pairs)
         losses |= feature_losses(features, face)
     return Judged(made, losses, features)
 
@@ -222,7 +244,7 @@ class GeneratorObjective(Objective):
 
         made_posed = self.to_posed(*pairs.views_of_front(frontal))
         posed_again = self.to_posed(*pairs.views_of_front(made_frontal))
-        frontal_again, _ = paint_front(self.to_frontal, pairs.views_of_side(made_posed), pairs)
+        frontal_again = where_known(paint_front(self.to_frontal, pairs.views_of_side(made_posed), pairs)[0], pairs)
         fooled = judges.discriminators.fooled
         losses["pixel"] = losses["pixel"] + F.l1_loss(made_posed, posed)
         losses["adversarial"] = fooled("frontal", made_frontal) + fooled("posed", made_posed)

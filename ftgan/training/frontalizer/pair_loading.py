@@ -47,12 +47,16 @@ class Pairing:
     """For an outlined generator, the share of the side views that are cropped close."""
     occluded_share: Share = 0.0
     """The share of the side views that get something in front of them, which their fronts lack."""
+    covered_share: Share = 0.0
+    """For an outlined generator, the share of the side views of which a part is marked as covered, to be painted."""
     whole_head_share: Share = 0.0
     """For an outlined generator, the share of the warm start's steps that paint the whole head."""
     uneven_light: Amount = 0.3
     """How much the side views alone are relit. A generator that learns to undo much of it also flattens faces."""
     blurred_share: Share = 0.15
     """The share of the side views that lose resolution, and of those that get noise."""
+    side_portraits: bool = False
+    """For an outlined generator, also use the portraits that are turned already. Only the identity loss scores them."""
     mirror_targets: bool = False
     """With `register`, a profile's target has its near half twice. The far half can only be guessed, and so blurs."""
 
@@ -65,6 +69,8 @@ class Pairing:
             blotch_share=0.0,
             tight_share=0.0,
             occluded_share=0.0,
+            covered_share=0.0,
+            side_portraits=False,
         )
 
 

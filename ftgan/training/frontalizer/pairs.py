@@ -109,7 +109,7 @@ def make_pairs(loaded: LoadedPairs, pairing: Pairing, outlined: bool) -> Pairs:
     crops, warps, fronts = _finished(draft, frame, boxes, front_keypoints, face, pairing.augment)
     views, outlines = Views(crops, warps, hidden, loaded.yaws), None
     if outlined:
-        views, outlines = _with_outlines(loaded, draft, views, front_grids, pairing.tight_share)
+        views, outlines = _with_outlines(loaded, draft, views, front_grids, pairing)
         # A mask leaves a rim of the backdrop, which the generator would learn as a halo.
         rimless = fill_softly(fronts, shrink_mask(outlines.person, _RIM_PX))
         fronts = torch.lerp(outlines.surroundings, rimless, outlines.person)
@@ -192,13 +192,17 @@ def _finished(
 
 
 def _with_outlines(
-    loaded: LoadedPairs, draft: _Draft, views: Views, front_grids: Tensor, tight_share: float
+    loaded: LoadedPairs, draft: _Draft, views: Views, front_grids: Tensor, pairing: Pairing
 ) -> tuple[Views, Outlines]:
     frame, posed, level_grids = loaded.frame, loaded.crops.posed, loaded.frame.grid(loaded.boxes)
-    tight = augment.tight_extents(posed.placement, tight_share)
+    tight = augment.tight_extents(posed.placement, pairing.tight_share)
     extents = torch.stack([torch.maximum(tight, posed.extents)[:, 0], torch.minimum(tight, posed.extents)[:, 1]], 1)
-    views = outlined_views(frame, views.crop, views.warp, views.yaw, extents, level_grids, draft.sampling_grids)
-    behind = sample(draft.canvas_backdrop, level_grids) * within(extents, level_grids)
+    covers = augment.covers(posed.placement, pairing.covered_share)
+    crops_seen, seen = (
+        within(extents, grids) * (1 - sample(covers, grids)) for grids in (level_grids, draft.sampling_grids)
+    )
+    views = outlined_views(frame, views.crop, views.warp, views.yaw, draft.sampling_grids, crops_seen, seen)
+    behind = sample(draft.canvas_backdrop, level_grids) * crops_seen
     surroundings = fill_softly(views.crop, shrink_mask(behind, 4))
     known = within(loaded.crops.frontal.extents, front_grids)
     return views, Outlines(1 - draft.front_backdrop, behind, surroundings, known)

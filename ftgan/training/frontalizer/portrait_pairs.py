@@ -30,19 +30,28 @@ _MOST_EVENING = 1.8
 
 
 class PortraitPairs:
-    def __init__(self, store: CropStore, fronts: Sequence[Photo], head: Path, turning: Turning) -> None:
-        self._store, self._rows, self._head, self._turning = store, store.rows(fronts), head, turning
+    def __init__(self, store: CropStore, portraits: Sequence[Photo], head: Path, turning: Turning) -> None:
+        self._store, self._rows, self._head, self._turning = store, store.rows(portraits), head, turning
+        self._frontal = [photo.frontal for photo in portraits]
 
     def __len__(self) -> int:
         return len(self._rows)
 
     @torch.no_grad()
     def __call__(self, indices: Sequence[int]) -> CropPairs:
-        fronts = [evenly_lit(self._store.load([self._rows[index]])) for index in indices]
-        posed = Crops.joined([turn_at_random(load_head(self._head), front, self._turning) for front in fronts])
-        boxes = move(true_box(posed.placement), uniform(-1, 1, len(fronts), 4) * _BOX_ERROR.limits())
+        return CropPairs(*map(Crops.joined, zip(*map(self._pair, indices), strict=True)))
+
+    def _pair(self, index: int) -> CropPairs:
+        """A portrait that is turned already has no front. It stands in for one, with all of it beyond the photo."""
+        portrait = self._store.load([self._rows[index]])
+        if self._frontal[index]:
+            front = evenly_lit(portrait)
+            posed = turn_at_random(load_head(self._head), front, self._turning)
+        else:
+            posed, front = portrait, portrait._replace(extents=torch.zeros_like(portrait.extents))
+        boxes = move(true_box(posed.placement), uniform(-1, 1, 1, 4) * _BOX_ERROR.limits())
         found = _keypoint_network().points(posed.canvases[:, :3] / 255, boxes)
-        return CropPairs(posed._replace(placement=found, labels=found), Crops.joined(fronts))
+        return CropPairs(posed._replace(placement=found, labels=found), front)
 
 
 @cache

@@ -41,6 +41,8 @@ class FrontalizerSettings(Settings):
             raise FtganError("The realism loss needs feature_layers of at least 1.")
         if not any(astuple(replace(losses, outline=0.0, spike=0.0))):
             raise FtganError("Every loss has a weight of 0.")
+        if self.pairing.side_portraits and not (losses.identity and self.network.outlined):
+            raise FtganError("pairing.side_portraits needs an outlined generator, and losses.identity above 0.")
         if self.warm_share and not (losses.pixel or losses.feature or losses.texture or losses.inner_face):
             raise FtganError("A warm start needs a paired loss. Set warm_share to 0, or raise losses.pixel.")
 
@@ -87,7 +89,7 @@ PRESETS = {
         balance=0.9,
         validate_every=500,
         validation_photos=96,
-        network=GeneratorArchitecture(kept=0.5, outlined=True),
+        network=GeneratorArchitecture(kept=0.5, outlined=True, own_hair=True),
         losses=LossWeights(pixel=4.0, realism=0.05, spike=0.1),
         turning=Turning(most_shading=0.0),
         identity_recognizer=DEFAULT_GUIDE,
@@ -95,7 +97,8 @@ PRESETS = {
         pairing=Pairing(
             own_width=0.3,
             tight_share=0.35,
-            occluded_share=0.06,
+            occluded_share=0.03,
+            covered_share=0.15,
             whole_head_share=0.1,
             uneven_light=0.0,
             blurred_share=0.05,
@@ -110,7 +113,7 @@ PRESETS = {
         batch_size=1,
         val_share=0.0,
         validation_photos=2,
-        network=GeneratorArchitecture(channels=4, kept=0.5, outlined=True),
+        network=GeneratorArchitecture(channels=4, kept=0.5, outlined=True, own_hair=True),
         reverse_channels=2,
         discriminator_channels=2,
         pool_size=2,
@@ -118,6 +121,6 @@ PRESETS = {
         muon=True,
         losses=LossWeights(feature=0.0, texture=0.0),
         identity_recognizer=DEFAULT_GUIDE,
-        pairing=Pairing(own_width=0.3, tight_share=0.35, occluded_share=0.3, whole_head_share=0.5),
+        pairing=Pairing(own_width=0.3, tight_share=0.35, occluded_share=0.3, covered_share=0.3, whole_head_share=0.5),
     ),
 }

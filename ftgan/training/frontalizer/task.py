@@ -8,12 +8,12 @@ import torch
 from accelerate.utils import send_to_device
 from torch import Tensor, nn
 
+from alignment.backbones.resnet import ResNetTrunk
 from alignment.geometry.boxes import true_box
 from alignment.geometry.frames import Frame
 from alignment.head.face3d import Face3D
 from alignment.head.far_side import fill_hidden
 from alignment.keypoints.network import KeypointNetwork
-from alignment.keypoints.resnet import ResNetTrunk
 from ftgan.data.layouts import FRONT_DEGREES, Photo, spread
 from ftgan.errors import FtganError
 from ftgan.models.generator import Generator
@@ -36,6 +36,7 @@ log = logging.getLogger(__name__)
 
 _FRONTS_AVERAGED = 200
 _SAMPLES_SHOWN = 21
+_LEAST_SIDE_DEGREES = 30
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ class FrontalizerTask(Task[LoadedPairs, Pairs]):
         """`source` stands in for the settings' keypoint source."""
         self.settings, self._data = settings, data
         pairing, portraits = settings.pairing, _turnable(data.portraits.train)
+        if pairing.side_portraits:
+            portraits += [photo for photo in data.portraits.train if abs(photo.yaw) >= _LEAST_SIDE_DEGREES]
         posed = with_a_front(data.train, pairing.paired)
         if data.train and not posed:
             raise FtganError("Training needs people with both a frontal photo and a side view, or else --portraits.")

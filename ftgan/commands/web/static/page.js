@@ -141,8 +141,14 @@ function applyOptions() {
   radio("format", "jpg").disabled = options.background.value === "transparent";
   radio("background", "transparent").disabled = options.format.value === "jpg";
   options.refine.disabled = options.method.value === "align";
+  const wholePhoto = options.framing.value === "photo";
+  radio("framing", "photo").disabled = options.method.value !== "gan";
+  options.size.disabled = radio("method", "warp").disabled = radio("method", "align").disabled = wholePhoto;
   showResults();
 }
+
+// A slider uncovers the photo as it was, from the left.
+byId("results").oninput = ({ target }) => target.closest(".slider").style.setProperty("--uncovered", `${target.value}%`);
 
 acceptFiles(
   byId("photos"),

@@ -1,0 +1,1 @@
+"""The ImageNet networks that the other networks start from."""

@@ -1,0 +1,73 @@
+"""The plan for a small turn: the photo's head is bent to fit the new face, and keeps its hair and its near ear."""
+
+import torch
+from torch import Tensor
+
+from alignment.geometry.filling import shrink_mask
+from alignment.geometry.layouts import COUNT, NOSE_BRIDGE
+from alignment.geometry.maps import ramp, sample
+from ftgan.pipeline.compose.outline import Outline
+from ftgan.pipeline.compose.plan import Plan, keep_the_head, towards_the_near_side, without_the_neck
+from ftgan.pipeline.compose.scene import SCENE, Seen, canvas_to_units
+from ftgan.pipeline.locate import Located
+
+# The mesh's points that a face's outline goes around: the keypoints, and those on the forehead and the temples.
+_FACE_POINTS = [*range(COUNT), *(COUNT + i for i in (0, 2, 4, 11, 13))]
+_OUTLINE_SMOOTHING_DEGREES = 14
+# How far beyond the face a bend reaches: at its sides and above it, and by these heights under the chin.
+_REACH, _REACH_BELOW, _UNDER_THE_CHIN = 1.4, 0.7, (0.6, 1.4)
+# Within the outline, the middle of the face slides sideways. By height, that fades out at the crown and at the chin.
+_SLIDE_TOP, _SLIDE_BOTTOM = (-2.3, -1.2), (1.25, 0.5)
+# The far side, by the distance from the middle; and its part below the crown, by height.
+_FAR_SIDE, _BELOW_THE_CROWN = (-0.25, -0.7), (-1.9, -1.2)
+# There the old cheek is tucked in under the new face, by this much and at these heights.
+_TUCK, _TUCKED_HEIGHTS = 0.09, (-1.3, -0.6)
+# By the distance beyond the face: where the new face gives way to the bent photo, and where their light is compared.
+# The photo shows the far eye right at its outline, so on that side the new face can't fade into it.
+_FACE_EDGE, _FAR_FACE_EDGE, _SAME_SKIN = (-0.02, -0.26), (0.04, -0.07), (-0.05, -0.15)
+# The new head's far ear shows this far beyond the face. Above the ear, its hair shows this much less far.
+_EAR_REACH, _ABOVE_THE_EAR, _LESS_FOR_HAIR = (0.6, 0.4), (-0.4, -0.8), 0.22
+# The new head laps over the photo's by this many of the SCENE's pixels, and by these depths inside the photo's edge.
+_OVERLAP_PX, _CUT_OFF = 3, (0.45, 0.2)
+
+
+def bend_the_head(face: Located, box: Tensor, seen: Seen) -> Plan:
+    """Besides its face, the new head only gives what the photo lacks: the far ear, and anything that is cut off."""
+    places = SCENE.unit_grid(seen.picture.device)
+    beyond, heights = Outline.of_front(face.head.front).distance(places), places[..., 1]
+    flow = _flow(face, box, places, beyond)
+    sources = SCENE.from_units(places + flow.permute(0, 2, 3, 1))
+    person, depth = sample(torch.cat([seen.person, seen.depth], 1), sources).split(1, dim=1)
+
+    far_side = _eased(towards_the_near_side(face, places), _FAR_SIDE)
+    far_cheek = far_side * _eased(heights, _BELOW_THE_CROWN)
+    inside = torch.lerp(_eased(beyond, _FACE_EDGE), _eased(beyond, _FAR_FACE_EDGE), far_cheek)
+    no_hair = 1 - shrink_mask(ramp(person, 0.3, 0.7), _OVERLAP_PX)
+    far_ear = far_cheek * no_hair * ramp(beyond + _LESS_FOR_HAIR * ramp(heights, *_ABOVE_THE_EAR), *_EAR_REACH)
+    lacking = torch.maximum(far_ear, ramp(depth, *_CUT_OFF)) * without_the_neck(beyond, heights)
+    same_skin = ramp(beyond, *_SAME_SKIN) * (depth > 0) * (1 - far_side)
+    return keep_the_head(seen)._replace(flow=flow, head=torch.maximum(inside, lacking), same_skin=same_skin)
+
+
+def _flow(face: Located, box: Tensor, places: Tensor, beyond: Tensor) -> Tensor:
+    """What brings the old face's outline onto the new one's.
+
+    At the outline it only moves in or out. Sliding along the jaw would drag the collar with it.
+    """
+    mesh, (x, y) = face.head.mesh(), places.unbind(-1)
+    new, old = mesh.frontal[_FACE_POINTS], canvas_to_units(face, box, mesh.posed)[_FACE_POINTS]
+    excess = Outline.around(old).excess_over(Outline.around(new), _OUTLINE_SMOOTHING_DEGREES).towards(places)
+    tuck = _TUCK * _eased(y, _TUCKED_HEIGHTS) * ramp(towards_the_near_side(face, places), *_FAR_SIDE)
+    reach = _REACH + (_REACH_BELOW - _REACH) * ramp(y, *_UNDER_THE_CHIN)
+    directions = (places / places.norm(dim=-1, keepdim=True).clamp(min=1)).permute(2, 0, 1)
+    flow = (excess + tuck) * _eased(beyond / reach, (1, 0)) * directions
+
+    middle = (1 - (x / float(new[:, 0].max())) ** 2).clamp(min=0) * _eased(y, _SLIDE_TOP) * _eased(y, _SLIDE_BOTTOM)
+    flow[0, 0] += middle * float((old - new)[NOSE_BRIDGE, 0])
+    return flow
+
+
+def _eased(values: Tensor, zero_and_one: tuple[float, float]) -> Tensor:
+    """A ramp without corners."""
+    shares = ramp(values, *zero_and_one)
+    return shares * shares * (3 - 2 * shares)

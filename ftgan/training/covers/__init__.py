@@ -1,0 +1,1 @@
+"""Training the cover network: things to put in front of faces, and the task."""
