@@ -79,11 +79,15 @@ SplitOption = Annotated[str, Option(help="Which unseen people to measure on, if 
 LabelledArgument = Annotated[
     Path, Argument(help="Photos with landmarks68.csv, .pts or .asf files; or a CSV of points.")
 ]
-RecognizersOption = Annotated[list[str] | None, Option(help="Repeatable. Default: facenet, and dlib if installed.")]
-MethodsOption = Annotated[list[str] | None, Option(help=f"Repeatable: {', '.join(METHODS)}. Default: all but refined.")]
+RecognizersOption = Annotated[
+    list[str] | None,
+    Option(help="Repeatable. Default: facenet; dlib if installed; sface or mobilefacenet if downloaded."),
+]
+MethodsOption = Annotated[list[str] | None, Option(help=f"Repeatable: {', '.join(METHODS)}. Default: all.")]
 RefineOption = Annotated[bool, Option("--refine", help="Adjust each picture until it shows the photo's person.")]
 JsonLinesOption = Annotated[bool, Option("--json", help="Also print a line of JSON for each face, with its keypoints.")]
 FalseAcceptsOption = Annotated[float, Option(metavar="RATE", help="The share of strangers that may match.")]
+OutputsOption = Annotated[list[Path] | None, Option(help="Repeatable: a folder of another tool's pictures.")]
 FrontalizersOption = Annotated[list[Path] | None, Option(help="Repeatable: a trained frontalizer to add.")]
 
 
@@ -327,7 +331,7 @@ def recognition(
     method: MethodsOption = None,
     guide: GuideOption = None,
     model: FrontalizersOption = None,
-    outputs: Annotated[list[Path] | None, Option(help="Repeatable: a folder of another tool's pictures.")] = None,
+    outputs: OutputsOption = None,
     protocol: Annotated[str, Option(help="unseen, everyone, paper-hpid, paper-multipie or setting2.")] = "unseen",
     split: SplitOption = "test",
     ordinary: Annotated[bool, Option("--ordinary", help="Make the probes small, rolled and badly lit.")] = False,
@@ -351,6 +355,7 @@ def pairs(
     method: MethodsOption = None,
     guide: GuideOption = None,
     model: FrontalizersOption = None,
+    outputs: OutputsOption = None,
     frames: Annotated[int, Option(min=1, help="The most frames of a video to pool.")] = 20,
     split: SplitOption = "test",
     people: Annotated[Path | None, Option(help="Splits by person. Default, for CFP only: its people.csv.")] = None,
@@ -360,7 +365,7 @@ def pairs(
     from ftgan.benchmark.recognition.entrants import Entrants
     from ftgan.benchmark.recognition.pairs import PairsPlan, benchmark_pairs
 
-    entrants = Entrants(recognizer or (), method or (), model or (), guide=guide)
+    entrants = Entrants(recognizer or (), method or (), model or (), outputs or (), guide)
     _finish(benchmark_pairs(PairsPlan(data, entrants, pairs, frames, split, people), out, device))
 
 

@@ -50,6 +50,8 @@ class Recognizer(ABC):
     """For one that ftgan trained, its training people."""
     threshold_people: frozenset[str] = frozenset()
     """And those who set its thresholds."""
+    source_digest = ""
+    """For a user's class: it changes when their code or their detector does, which the fingerprint may not."""
 
     @abstractmethod
     def detect(self, picture: Image.Image) -> list[Rectangle]:

@@ -6,7 +6,7 @@ A missed face has infinite distances, so it fails every test. Weights let a pers
 from collections.abc import Callable
 
 import numpy as np
-from scipy import stats
+from scipy import integrate
 
 
 def share(flags: np.ndarray, weights: np.ndarray) -> float:
@@ -36,21 +36,20 @@ def roc(genuine: np.ndarray, impostors: np.ndarray) -> tuple[np.ndarray, np.ndar
     return false, true
 
 
-def fold_accuracies(distances: np.ndarray, same: np.ndarray, folds: np.ndarray) -> np.ndarray:
-    """Each fold's share of pairs (n,) judged rightly, at the threshold that is best on the other folds."""
-    found, accuracies = np.isfinite(distances), []
+def judged_rightly(distances: np.ndarray, same: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """Whether each pair (n,) is judged rightly, at the threshold that is best on the other folds."""
+    found, right = np.isfinite(distances), np.zeros(len(distances), bool)
     for fold in np.unique(folds):
         others = found & (folds != fold)
         steps = np.unique(distances[others])
         thresholds = np.concatenate([[-np.inf], (steps[:-1] + steps[1:]) / 2, [np.inf]])
         true, false = (np.searchsorted(np.sort(distances[others & kind]), thresholds) for kind in (same, ~same))
-        right = found & ((distances < thresholds[(true - false).argmax()]) == same)
-        accuracies.append(right[folds == fold].mean())
-    return np.array(accuracies)
+        right |= (folds == fold) & found & ((distances < thresholds[(true - false).argmax()]) == same)
+    return right
 
 
 def interval(statistic: Callable[[np.ndarray], float], people: int, draws: int = 500) -> tuple[float, float]:
-    """A 95% bootstrap interval. `statistic` takes how often each person was drawn, (people,)."""
+    """A 95% percentile bootstrap interval. `statistic` takes how often each person was drawn, (people,)."""
     counts = np.random.default_rng(0).multinomial(people, np.full(people, 1 / people), draws)
     values = np.array([statistic(draw) for draw in counts])
     values = values[~np.isnan(values)]
@@ -58,21 +57,47 @@ def interval(statistic: Callable[[np.ndarray], float], people: int, draws: int =
     return float(low), float(high)
 
 
-def wilson_interval(rate: float, trials: float) -> tuple[float, float]:
-    """A 95% interval that has a width even where every trial, or none, succeeded."""
-    z = stats.norm.ppf(0.975)
-    middle, reach = rate + z**2 / (2 * trials), z * np.sqrt(rate * (1 - rate) / trials + z**2 / (4 * trials**2))
-    low, high = (float(np.clip(end / (1 + z**2 / trials), 0, 1)) for end in (middle - reach, middle + reach))
-    return min(low, rate), max(high, rate)
+def mean_interval(values: np.ndarray, units: np.ndarray, weights: np.ndarray | None = None) -> tuple[float, float]:
+    """The same for a mean of values (n,). `units` (n,) say whose each is, and those are what is resampled."""
+    names, unit = np.unique(units, return_inverse=True)
+    own_weights = np.ones(len(values)) if weights is None else weights
+    return interval(lambda counts: share(values, own_weights * counts[unit]), len(names))
 
 
-def paired_interval(gains: np.ndarray) -> tuple[float, float]:
-    """A 95% t-interval for the mean of each person's gain in a rate, from −1 to 1.
+def ranks(distances: np.ndarray, same: np.ndarray) -> np.ndarray:
+    """Each probe's own person's place in the gallery, from 1. A tie counts against it, and a miss is infinite."""
+    own = np.where(same, distances, np.inf).min(1)
+    return np.where(np.isfinite(own), 1 + ((distances <= own[:, None]) & ~same).sum(1), np.inf)
 
-    Half a person who gains all and half a one who loses all are added, as by Agresti and Min, so that people who
-    happen to agree don't make it a point.
+
+class PairDistances:
+    """Pairs of one person and of two. Each statistic takes a weight for every pair, in the order that they were given.
+
+    A pair with a missed face is wrong at every threshold: two people are accepted, and one is rejected.
     """
-    values, weights = np.append(gains, [1, -1]), np.append(np.ones(len(gains)), [0.5, 0.5])
-    mean = np.average(values, weights=weights)
-    reach = stats.t.ppf(0.975, len(gains)) * np.sqrt(np.average((values - mean) ** 2, weights=weights) / len(gains))
-    return float(max(-1, min(mean - reach, gains.mean()))), float(min(1, max(mean + reach, gains.mean())))
+
+    def __init__(self, distances: np.ndarray, same: np.ndarray) -> None:
+        distances = np.where(np.isfinite(distances) | same, distances, -np.inf)
+        steps, self._step = np.unique(distances, return_inverse=True)
+        self._same, self._is_reachable = same, steps < np.inf
+
+    def roc(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """False and true accept rates, as the threshold rises past each distance."""
+        false, true = (
+            np.bincount(self._step, weights * kind).cumsum()[self._is_reachable] / max((weights * kind).sum(), 1e-12)
+            for kind in (~self._same, self._same)
+        )
+        return np.append(0, false), np.append(0, true)
+
+    def area(self, weights: np.ndarray) -> float:
+        """Under the ROC curve."""
+        return float(integrate.trapezoid(*self.roc(weights)[::-1]))
+
+    def equal_error_rate(self, weights: np.ndarray) -> float:
+        false, true = self.roc(weights)
+        excess = false - (1 - true)
+        return float(np.interp(0, excess, false)) if excess[-1] >= 0 else 1.0
+
+    def true_accepts_at(self, weights: np.ndarray, false_accepts: float) -> float:
+        false, true = self.roc(weights)
+        return float(true[false <= false_accepts * (1 + 1e-9)].max())

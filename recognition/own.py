@@ -29,8 +29,8 @@ class Adapter(Recognizer):
 
     thread_safe = takes_any_box = False
 
-    def __init__(self, own: OwnRecognizer, finder: FaceFinder) -> None:
-        self.name, self.stock_threshold = own.name, own.stock_threshold
+    def __init__(self, own: OwnRecognizer, finder: FaceFinder, source_digest: str) -> None:
+        self.name, self.stock_threshold, self.source_digest = own.name, own.stock_threshold, source_digest
         self.reads_keypoints = "keypoints" in inspect.signature(own.embed).parameters
         self._own, self._finder = own, finder
 

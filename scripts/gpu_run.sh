@@ -29,7 +29,7 @@ if [ "$1" = pack ]; then
   HF_HUB_OFFLINE=0 exec python - <<'PYTHON'
 from safetensors.torch import save_file
 
-from alignment.keypoints.resnet import ResNetTrunk
+from alignment.backbones.resnet import ResNetTrunk
 from ftgan.models.downloads import RESNET18, VGG16
 from ftgan.models.imagenet import VggTrunk, load_imagenet
 

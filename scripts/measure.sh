@@ -11,11 +11,18 @@ benchmark() {
   ftgan benchmark recognition "$@" -o runs/measured --recognizer={dlib,facenet}
 }
 
-benchmark "$cfp" --recognizer sface --method={original,gan,refined}
+benchmark "$cfp" --recognizer sface --method={original,gan,refined,fused}
 benchmark "$data/london" --recognizer sface --method={original,warp,gan,refined}
 benchmark "$data/london" --ordinary --method={original,gan}
 benchmark "$data/hpid" --method={original,gan,refined}
-ftgan benchmark pairs "$1/lfw" -o runs/lfw --recognizer facenet --method={original,refined}
+ftgan train deepface "$data" -o runs/deepface
+for pairs in "$cfp" "$1/lfw"; do
+  ftgan benchmark pairs "$pairs" -o runs/measured --method={original,gan,refined,fused} \
+    --recognizer={dlib,facenet,sface,mobilefacenet,runs/deepface/model.safetensors}
+done
+python -m scripts.measure_framing "$1" $cache runs/sheets
+python -m scripts.measure_covers "$cfp"
+python -m scripts.measure_skin_tones "$cfp" $cache
 python -m scripts.measure_cfp "$cfp" $cache quality
 python -m scripts.measure_cfp "$cfp" $cache combine
 python -m scripts.cfp_keypoints "$cfp"

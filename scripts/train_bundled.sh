@@ -1,14 +1,14 @@
 #!/usr/bin/env bash
 # Train the bundled weights further on the train people, then set their thresholds. The same command resumes.
 #
-#     scripts/train_bundled.sh DATASETS [masks] [keypoints] [aligner] [quality] [face3d] [frontalizer] [thresholds]
+#     scripts/train_bundled.sh DATASETS [masks] [keypoints] [aligner] [quality] [face3d] [covers] [frontalizer] [thresholds]
 #
 # DATASETS holds data/ (hpid/, london/, people.csv, landmarks68.csv), portraits/, head/ (ICT-FaceKit) and cfp/.
 # Each stage uses the ones before it.
 set -euo pipefail
 sets=$1
 shift
-[ $# -gt 0 ] || set -- masks keypoints aligner quality face3d frontalizer thresholds
+[ $# -gt 0 ] || set -- masks keypoints aligner quality face3d covers frontalizer thresholds
 further=(--portraits "$sets/portraits" --head "$sets/head" --init bundled)
 
 calibrate() {

@@ -59,7 +59,7 @@ def test_two_quick_interrupts_stop_it_without_a_traceback(folder, tmp_path, monk
 
 def test_an_error_in_a_users_recogniser_is_not_taken_for_no_match(ftgan, tmp_path):
     (tmp_path / "own.py").write_text(
-        "class Broken:\n    name, stock_threshold, detect = 'broken', 1, list\n    embed = lambda *_: 1 / 0\n"
+        "class Broken:\n    name, stock_threshold, detect = 'broken', 1, lambda *_: []\n    embed = lambda *_: 1 / 0\n"
     )
     ran = ftgan("verify", *[DEMO / "a_front.jpg"] * 2, "--recognizer", f"{tmp_path}/own.py:Broken")
     assert (ran.status, "ZeroDivisionError" in ran.err) == (2, True)

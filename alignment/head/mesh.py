@@ -54,8 +54,9 @@ _TEMPLATE_MARGIN = 0.25
 _INVERSION_ROUNDS = 2
 # At profile the middle of the face is its outline. A band this wide is read this far inside, clear of the background.
 _INSET_BAND, _INSET = 0.15, 0.05
-# Below the nose it is read further inside still, in a band that fades in and out at these heights.
-_GROOVE_BAND, _GROOVE_DEPTH, _GROOVES_TOP, _GROOVES_BOTTOM = 0.26, 0.1, (0.15, 0.3), (1.3, 1.1)
+# In two grooves it is read further inside still: each has a depth, and the heights at which that fades in and out.
+_GROOVES = (0.07, (0.2, 0.3), (0.5, 0.42)), (0.1, (0.7, 0.84), (1.3, 1.1))
+_GROOVE_BAND = 0.24
 
 
 def _with_surround(fronts: Tensor) -> Tensor:
@@ -111,14 +112,14 @@ class Mesh:
         return sample(posed_maps, in_template).permute(0, 2, 3, 1).view(*self.posed.shape[:-2], *frame.size, 2)
 
     def _clear_of_the_grooves(self, frame: Frame, device: torch.device) -> Tensor:
-        """Shifts (n, h, w, 2) towards the near side, for the middle of the face below the nose.
+        """Shifts (n, h, w, 2) towards the near side, for the middle of the face above and below the lips.
 
         At profile, the mesh's straight edges bridge the grooves under the nose and the lower lip. The background that
         shows there would come out as a stud.
         """
         (x, y), turn = frame.unit_grid(device).unbind(-1), to_device(self.yaw, device).deg2rad().view(-1, 1, 1)
-        below_the_nose = ramp(y, *_GROOVES_TOP) * ramp(y, *_GROOVES_BOTTOM)
-        across = _GROOVE_DEPTH * below_the_nose * ramp(x.abs(), zero=_GROOVE_BAND, one=0) * turn.sin() ** 5
+        depths = sum(depth * ramp(y, *top) * ramp(y, *bottom) for depth, top, bottom in _GROOVES)
+        across = depths * ramp(x.abs(), zero=_GROOVE_BAND, one=0) * turn.sin() ** 5
         return torch.stack([across, torch.zeros_like(across)], -1)
 
     def from_front(self, frame: Frame, box: Tensor) -> Tensor:

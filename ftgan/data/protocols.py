@@ -16,7 +16,8 @@ DESCRIPTIONS = {
     "everyone": "Everyone is probed, including people that a model was trained on.",
     "paper-hpid": "The FT-GAN paper's: series 2 against series 1's fronts, with the probes redrawn 20 times.",
     "paper-multipie": "The FT-GAN paper's: 200 random probes at each yaw from 30°, redrawn 20 times.",
-    "setting2": "Multi-PIE Setting 2: the people after the first 200, in neutral recordings under every light.",
+    "setting2": "Multi-PIE Setting 2: the side views of the people after the first 200, in each session's first "
+    "recording, under every light.",
 }
 _DATASETS = {"paper-hpid": "hpid", "paper-multipie": "multipie", "setting2": "multipie"}
 REPEATS = 20
@@ -32,6 +33,8 @@ PROFILE = "profile"
 UNKNOWN = "unknown"
 """For a photo without a yaw in which no face was found. It is still probed, and fails."""
 YawGroup = float | str
+# A full profile is estimated at about 77°.
+_ESTIMATED_RANGES = {"estimated under 55": (0, 55), "estimated 55 to 70": (55, 70), "estimated from 70": (70, np.inf)}
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,18 @@ class Trial:
     probes: list[Photo]
     weights: np.ndarray
     """How often each probe was drawn."""
+    estimated_yaws: np.ndarray | None = None
+    """For CFP's profiles, which have no stated yaw: each probe's by ftgan's 3D fit, or NaN."""
+
+    def groups(self) -> dict[YawGroup, np.ndarray]:
+        """The same as `by_yaw`, and then CFP's profiles again, in ranges of their estimated yaws."""
+        groups = self.by_yaw()
+        if self.estimated_yaws is not None:
+            yaws = np.abs(self.estimated_yaws)
+            for title, (least, beyond) in _ESTIMATED_RANGES.items():
+                if len(rows := np.flatnonzero((yaws >= least) & (yaws < beyond))):
+                    groups[title] = rows
+        return groups
 
     def by_yaw(self) -> dict[YawGroup, np.ndarray]:
         """The probes' indices at each size of yaw, left and right together, and then those of no known yaw."""
@@ -73,6 +88,8 @@ def plan_trial(protocol: str, photos: Sequence[Photo], unseen: Callable[[Photo],
     if protocol == "unseen":
         seen = {photo.person for photo in photos if not unseen(photo)}
         probes = [photo for photo in probes if photo.person not in seen]
+    if protocol == "setting2":
+        probes = [photo for photo in probes if not photo.frontal]
     if protocol == "paper-multipie":
         probes = [photo for photo in probes if abs(photo.yaw) >= _PAPER_LEAST_YAW]
     if not probes:
@@ -119,8 +136,8 @@ def _others(photos: Sequence[Photo], fronts: dict[str, Photo]) -> list[Photo]:
 
 
 def _neutral(photo: Photo) -> bool:
-    """Multi-PIE's protocols leave out its recordings of expressions."""
-    return photo.dataset != "multipie" or photo.sitting[3:5] == "01" or photo.sitting[:5] == "04_02"
+    """Multi-PIE's protocols take the first recording of each session, which is neutral."""
+    return photo.dataset != "multipie" or photo.sitting[3:5] == "01"
 
 
 def enrol(photos: Sequence[Photo]) -> dict[str, Photo]:

@@ -49,7 +49,7 @@ def recognizer_digest(recognizer: Recognizer) -> str:
     """Names the recogniser in caches, which may be strict: a miss only costs time."""
     digest = hashlib.sha256(np.round(recognizer.signature.fingerprint, 3).tobytes()).hexdigest()[:16]
     arithmetic = "float32" if float32_only() else "fastest"
-    return f"{version('ftgan')} {FORMAT_VERSION} {recognizer.name} {digest} {arithmetic}"
+    return f"{version('ftgan')} {FORMAT_VERSION} {recognizer.name} {digest}{recognizer.source_digest} {arithmetic}"
 
 
 class Embedder:

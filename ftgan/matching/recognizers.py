@@ -8,6 +8,7 @@ import torch
 
 from ftgan.errors import FtganError
 from ftgan.matching.deepface import DeepFaceRecognizer
+from ftgan.matching.own_source import source_digest
 from ftgan.models.downloads import DOWNLOADS
 from ftgan.models.recognizers import is_onnx, load_published
 from ftgan.models.weights import model_name
@@ -23,14 +24,14 @@ def load_recognizer(choice: RecognizerChoice, device: torch.device) -> Recognize
     if isinstance(choice, Recognizer):
         return choice
     if not isinstance(choice, str | os.PathLike):
-        return _adapted(choice, type(choice).__name__, device)
+        return _adapted(choice, type(choice).__name__, None, device)
     name = os.fspath(choice)
     if name in DOWNLOADS or is_onnx(name):
         return load_published(name, device, Finder(device))
     path = Path(name)
     if path.suffix == ".safetensors" or (path.suffix != ".py" and path.exists()):
         return DeepFaceRecognizer(model_name(path), path, device)
-    return _adapted(_run_users_file(name), name, device)
+    return _adapted(_run_users_file(name), name, Path(name.rpartition(":")[0]), device)
 
 
 def _run_users_file(name: str) -> object:
@@ -49,7 +50,7 @@ def _run_users_file(name: str) -> object:
     return names[factory]()
 
 
-def _adapted(own: object, name: str, device: torch.device) -> Recognizer:
+def _adapted(own: object, name: str, file: Path | None, device: torch.device) -> Recognizer:
     if not isinstance(own, OwnRecognizer):
         raise FtganError(f"{name} must have name, stock_threshold, detect(picture) and embed(picture, face).")
-    return Adapter(own, Finder(device))
+    return Adapter(own, Finder(device), source_digest(own, file))

@@ -1,7 +1,6 @@
 """Networks with ImageNet weights. Only training needs them."""
 
-from safetensors import SafetensorError
-from safetensors.torch import load_file
+from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 from torchvision.models import MobileNetV3, vgg
 
@@ -39,12 +38,13 @@ _DOWNLOADS = {ResNetTrunk: RESNET18, VggTrunk: VGG16, MobileNetTrunk: MOBILENET_
 def load_imagenet(network: ResNetTrunk | VggTrunk | MobileNetTrunk | MobileNetV3) -> None:
     """A MobileNetV3 is the small one."""
     path = _DOWNLOADS[type(network)].fetch()
-    own = list(network.state_dict())
     try:
-        weights = load_file(path)
-        if isinstance(network, MobileNetTrunk | MobileNetV3):
-            weights = dict(zip(own, map(weights.__getitem__, sorted(weights, key=_place_in_mobilenet)), strict=False))
-        network.load_state_dict({name: weights[name].view_as(like) for name, like in network.state_dict().items()})
+        with safe_open(path, "pt") as file:
+            own, stored = network.state_dict(), list(file.keys())
+            is_mobilenet = isinstance(network, MobileNetTrunk | MobileNetV3)
+            names = sorted(stored, key=_place_in_mobilenet)[: len(own)] if is_mobilenet else list(own)
+            pairs = zip(own.items(), map(file.get_tensor, names), strict=True)
+            network.load_state_dict({name: weights.view_as(like) for (name, like), weights in pairs})
     except (SafetensorError, RuntimeError, LookupError, ValueError):
         raise ModelFileError(f"{path} is damaged, or holds other weights. Delete it to download it again.") from None
 

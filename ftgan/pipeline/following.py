@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -15,6 +15,7 @@ from ftgan.pipeline.grouping import Group, group_people
 from ftgan.pipeline.identities import identities
 from ftgan.pipeline.locate import Locator
 from ftgan.pipeline.tracks import Sighting, Track, sightings_in, unpacked
+from ftgan.pipeline.workers import Workers
 from ftgan.runtime.batches import batches
 from recognition.interface import Guide
 
@@ -97,8 +98,13 @@ def _tracks(stills: Iterable[Still], locator: Locator, guide: Guide) -> Iterator
     """Each face, once it is out of sight."""
     in_sight: list[Track] = []
     last_s = 0.0
-    for still in stills:
-        in_sight += _continue_tracks(in_sight, still, _sightings(still, locator, guide))
+
+    def look_at(batch: list[Still]) -> list[tuple[Still, list[Sighting]]]:
+        return [(still, _sightings(still, locator, guide)) for still in batch]
+
+    workers = replace(Workers.on(locator.device), batch_size=1)
+    for still, sightings in workers.map(look_at, stills, lambda still: still.image.width * still.image.height):
+        in_sight += _continue_tracks(in_sight, still, sightings)
         last_s = still.time_s
         for track in [track for track in in_sight if track.is_over(last_s)]:
             in_sight.remove(track)

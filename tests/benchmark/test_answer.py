@@ -14,7 +14,6 @@ from ftgan.benchmark.recognition.likeness import ssim_map
 from ftgan.benchmark.recognition.scores import Result
 from ftgan.data.layouts import Photo
 from ftgan.data.protocols import Trial
-from recognition.metrics import paired_interval
 
 
 def sentences(people, **right):
@@ -24,8 +23,7 @@ def sentences(people, **right):
     for method, count in right.items():
         distances = 1 + np.diag(np.where(np.arange(people) < count, -0.5, 0.5))
         results.append(Result("dlib", method, Comparisons(distances, distances < 1, np.zeros(people, bool))))
-    (paragraph,) = answer(Trial(gallery, probes, np.ones(people)), results)
-    return paragraph
+    return " ".join(answer(Trial(gallery, probes, np.ones(people)), results))
 
 
 def test_the_answer_follows_the_paired_differences():
@@ -45,10 +43,12 @@ def test_few_people_give_no_verdict():
     assert ("too few people" in said, "helps" in said) == (True, False)
 
 
-@pytest.mark.parametrize("gain", [0.0, 1.0])
-def test_people_who_all_agree_leave_an_interval_that_shrinks_with_their_number(gain):
-    few, many = (np.ptp(paired_interval(np.full(people, gain))) for people in (10, 100))
-    assert few > many > 0
+def test_identical_results_differ_by_nothing_and_the_best_input_is_named():
+    said = sentences(40, original=20, align=20, gan=30, refined=31)
+    assert "align makes no clear difference, +0 [+0, +0]" in said
+    assert said.startswith(
+        "For dlib, the best input is refined, with a rank-1 of 78% over all probes. It is not clearly better than gan."
+    )
 
 
 def test_ssim_is_wang_et_als():
@@ -74,7 +74,10 @@ def test_peoples_folders_are_benchmarked(ftgan, mobilefacenet, facenet, dlib, fo
     assert "mobilefacenet does not judge refined" in ran.err
     assert value["", "gan", "45", "ssim"] > value["", "align", "45", "ssim"]
     assert value["", "gan", "45", "perceptual"] < value["", "align", "45", "perceptual"]
-    assert all(float(row["low"]) < float(row["high"]) for row in rows if row["low"])
+    assert all(float(row["low"]) <= float(row["value"]) <= float(row["high"]) for row in rows if row["low"])
+    assert (
+        value["facenet", "refined", "45", "identity_similarity"] > value["facenet", "gan", "45", "identity_similarity"]
+    )
     page = (tmp_path / "out" / "report.html").read_text()
     assert page.index("too few people to tell") < page.index("<table>")
     assert "<b>cy" not in page

@@ -17,6 +17,7 @@ def test_profiles_are_one_group_and_only_cfps_own_photos_get_a_border(ftgan, fac
     ran = ftgan("benchmark", "recognition", cfp, "-o", tmp_path / "out", *options)
     rank1 = read_csv(tmp_path / "out" / "results.csv")[0]
     assert [rank1[column] for column in ("yaw", "metric", "value", "n")] == ["profile", "rank1", "1", "4"]
+    assert "estimated under 55" in {row["yaw"] for row in read_csv(tmp_path / "out" / "results.csv")}
     side = load_image(DEMO / "b_front.jpg").width
     assert sorted(picture.width for picture in pictures) == [160] * 4 + [1.5 * side] * 6
     assert pictures[0].getpixel((0, 0)) == (128, 128, 128)
@@ -34,3 +35,15 @@ def test_pairs_come_from_the_splits_folds(ftgan, facenet, cfp, tmp_path):
         accuracies[split] = float(read_csv(tmp_path / "out" / "results.csv")[0]["value"])
     assert accuracies["val"] < accuracies["test"] == 1
     assert "Sengupta" in (tmp_path / "out" / "report.html").read_text()
+
+
+def test_a_rivals_profiles_are_paired_with_the_real_fronts(ftgan, facenet, cfp, folder, tmp_path):
+    """It frontalized the profiles perfectly, but for one that it lacks."""
+    files = {f"{one:03}/profile/{n:02}_fake_B.png": f"{'bc'[one % 2]}_front" for one in range(1, 9) for n in (1, 2)}
+    del files["005/profile/02_fake_B.png"]
+    options = "--recognizer", "facenet", "--method", "original", "--outputs", folder(files, "rival")
+    ran = ftgan("benchmark", "pairs", cfp, "-o", tmp_path / "out", *options)
+    assert "no picture for 1 of" in ran.err
+    rows = [row for row in read_csv(tmp_path / "out" / "scores.csv") if row["method"] == "rival"]
+    assert [row["distance"] == "" for row in rows] == [True, False, False, False]
+    assert float(rows[2]["distance"]) < 0.4 < float(rows[3]["distance"])

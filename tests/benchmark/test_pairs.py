@@ -8,11 +8,12 @@ from conftest import DEMO, read_csv
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from sklearn.metrics import roc_auc_score, roc_curve
 
 from ftgan import FtganError
 from ftgan.data.pairs.reading import find_pairs, read_pairs
 from ftgan.files.images import load_image
-from recognition.metrics import fold_accuracies
+from recognition.metrics import PairDistances, judged_rightly
 
 LFW = "2\t1\nAl_A\t1\t2\nAl_A\t1\tBo_B\t1\nBo_B\t1\t2\nAl_A\t2\tBo_B\t2\n"
 YTF = (
@@ -41,8 +42,7 @@ def ytf(folder):
 def accuracies(ftgan, data, out, *options):
     assert ftgan("benchmark", "pairs", data, "-o", out, *options).status == 0
     rows = read_csv(out / "results.csv")
-    assert {row["metric"] for row in rows} == {"accuracy"}
-    return {(row["recognizer"], row["method"]): float(row["value"]) for row in rows}
+    return {(row["recognizer"], row["method"]): float(row["value"]) for row in rows if row["metric"] == "accuracy"}
 
 
 def with_a_larger_bystander(path):
@@ -56,6 +56,10 @@ def with_a_larger_bystander(path):
 def test_the_list_in_data_comes_before_one_above_it(ytf):
     (ytf.parent / "pairs.txt").write_text(LFW)
     assert find_pairs(ytf) == ytf / "splits.txt"
+
+
+def fold_accuracies(distances, same, folds):
+    return np.bincount(folds, judged_rightly(distances, same, folds)) / np.bincount(folds)
 
 
 def test_a_folds_threshold_comes_from_the_other_folds():
@@ -114,15 +118,16 @@ def test_a_bad_list_is_explained(lfw, ytf, text, cause):
 def test_the_face_in_the_middle_counts_and_a_missed_one_is_wrong(ftgan, facenet, lfw, tmp_path):
     for path in lfw.glob("*/*_0002.jpg"):
         with_a_larger_bystander(path).save(path)
-    found = accuracies(ftgan, lfw, tmp_path / "out", "--recognizer", "facenet")
-    # A composite's bare warp is hardly nearer its own front than a stranger's.
-    del found["facenet", "warp"]
-    assert found == {("facenet", method): 1 for method in ("original", "align", "gan", "matcher")}
+    methods = "original", "align", "gan", "matcher"
+    found = accuracies(ftgan, lfw, tmp_path / "out", "--recognizer", "facenet", *(f"--method={one}" for one in methods))
+    assert found == {("facenet", method): 1 for method in methods}
     (lfw / "Cy").mkdir()
     Image.new("RGB", (250, 250)).save(lfw / "Cy" / "Cy_0001.png")
     (lfw / "pairs.txt").write_text(LFW.replace("2\t1\n", "3\t1\n") + "Al_A\t1\t2\nAl_A\t1\tCy\t1\n")
     found = accuracies(ftgan, lfw, tmp_path / "out", "--recognizer", "facenet", "--method", "original")
     assert found == {("facenet", "original"): pytest.approx(5 / 6, abs=1e-5)}
+    rows = read_csv(tmp_path / "out" / "scores.csv")
+    assert [(row["distance"] == "", row["right"]) for row in rows] == [(False, "true")] * 5 + [(True, "false")]
 
 
 def test_frames_are_pooled_from_the_labelled_face_and_a_faceless_one_is_skipped(ftgan, facenet, ytf, tmp_path):
@@ -165,3 +170,23 @@ def test_youtube_faces_list_needs_no_header_and_only_corrected_answers_are_annou
     assert ([pair.same for pair in read(rows)], notices) == ([True, False, True, False], [])
     corrected = read(f"{header}, corrected is same:\n" + rows.replace("\n", ", 0\n"))
     assert (any(pair.same for pair in corrected), len(notices)) == (False, 1)
+
+
+@given(st.integers(0, 1000))
+def test_auc_eer_and_true_accepts_agree_with_scikit_learn(seed):
+    random = np.random.default_rng(seed)
+    same = np.arange(400) % 2 == 0
+    distances, weights = random.normal(1.5 - 1.5 * same).round(2), random.integers(0, 3, 400)
+    curve = PairDistances(distances, same)
+    false, true, _ = roc_curve(same, -distances, sample_weight=weights, drop_intermediate=False)
+    assert curve.area(weights) == pytest.approx(roc_auc_score(same, -distances, sample_weight=weights))
+    assert curve.equal_error_rate(weights) == pytest.approx(false[np.abs(false + true - 1).argmin()], abs=0.015)
+    assert curve.true_accepts_at(weights, 0.1) == pytest.approx(true[false <= 0.1 + 1e-9].max())
+
+
+def test_a_missed_pair_is_wrong_at_every_threshold():
+    same, weights = np.array([True, True, False, False]), np.ones(4)
+    assert PairDistances(np.array([1, 1, 2, 2.0]), same).area(weights) == 1
+    for distances in ([1, np.inf, 2, 2], [1, 1, np.inf, 2]):
+        curve = PairDistances(np.array(distances), same)
+        assert (curve.area(weights), curve.equal_error_rate(weights)) == (0.5, 0.5)

@@ -1,17 +1,20 @@
+import json
 import re
 import shutil
+import sys
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import DEMO, read_csv
+from conftest import DEMO, ROOT, read_csv
 
 from ftgan import FtganError
 from ftgan.benchmark.recognition import contestants
-from ftgan.benchmark.recognition.methods import OtherTool, Probe
+from ftgan.benchmark.recognition.methods import Probe
 from ftgan.benchmark.recognition.ordinary import make_ordinary
+from ftgan.benchmark.recognition.other_tool import OtherTool
 from ftgan.benchmark.recognition.scores import Result, score
 from ftgan.data.layouts import Photo, read_photos
 from ftgan.data.protocols import Trial, plan_trial, training_photos
@@ -38,14 +41,22 @@ def benchmark(ftgan, facenet, folder, tmp_path):
     return run
 
 
-def test_every_method_gets_every_metric_and_the_report_stands_alone(benchmark, tmp_path):
+def test_every_method_gets_every_metric_and_the_report_stands_alone(benchmark, mobilefacenet, tmp_path):
     rows = benchmark()
     assert ",".join(rows["gan", "rank1"]) == "recognizer,method,yaw,metric,value,low,high,n"
-    assert Counter(method for method, _ in rows) == {"original": 5, "align": 7, "warp": 7, "gan": 7, "matcher": 5}
+    assert Counter(method for method, _ in rows) == {
+        **dict.fromkeys(("original", "fused", "matcher"), 6),
+        **dict.fromkeys(("align", "warp", "gan", "refined"), 9),
+    }
     assert [rows["original", "rank1"][column] for column in ("yaw", "value", "n")] == ["45", "1", "3"]
     links = re.findall(r'(?:src|href)="(.{5})', (tmp_path / "out" / "report.html").read_text())
     assert len(links) > 10
     assert set(links) == {"data:"}
+    each = read_csv(tmp_path / "out" / "scores.csv")
+    assert [(row["person"], float(row["rank"])) for row in each[:3]] == [(f"<b>{name}", 1) for name in "abc"]
+    assert len(each) == 7 * 3
+    page, tables = ((tmp_path / "out" / name).read_text() for name in ("report.html", "tables.tex"))
+    assert tables.count(r"\begin{tabular}") == page.count("<table>") == 9
 
 
 def test_an_interval_is_as_wide_as_the_people_make_it_however_many_photos_each_has():
@@ -92,6 +103,7 @@ def test_another_tools_missing_and_wrong_pictures_are_failures(benchmark, folder
     page = (tmp_path / "out" / "report.html").read_text()
     assert "nearest &lt;b&gt;c" in page
     assert "<b>" not in page
+    assert r"=\textless{}b\textgreater{}\$x\textasciicircum{}\$ & 33" in (tmp_path / "out" / "tables.tex").read_text()
     shutil.copy(DEMO / "b_front.jpg", tool / "b_left_quarter.png")
     (tool / "c_left_quarter.png").touch()
     rows = benchmark("--method", "original", "--outputs", tool, status=1)
@@ -99,10 +111,10 @@ def test_another_tools_missing_and_wrong_pictures_are_failures(benchmark, folder
 
 
 def test_a_mirror_gives_each_photo_its_own_picture_and_a_flat_folder_that_cannot_is_refused(folder, frontalizer):
-    probes = [Photo(Path(f"/data/{name}/1.jpg"), "list", name, 45) for name in "xy"]
+    probes = [Path(f"/data/{name}/1.jpg") for name in "xy"]
     mirror = OtherTool("mirror", folder({"x/1.png": "a_front", "y/1.png": "b_front"}, "mirror"))
     mirror.pair_with(probes)
-    pictures = [mirror.picture(Probe(photo.path, frontalizer.locator)).tobytes() for photo in probes]
+    pictures = [mirror.picture(Probe(photo, frontalizer.locator)).tobytes() for photo in probes]
     assert pictures == [load_image(DEMO / f"{name}_front.jpg").tobytes() for name in "ab"]
     with pytest.raises(FtganError, match="Mirror the folders"):
         OtherTool("flat", folder({"1.png": "a_front"}, "flat")).pair_with(probes)
@@ -117,11 +129,11 @@ def test_trained_on_people_are_skipped_or_marked(benchmark, tmp_path):
     assert {method for method, _ in rows} == {"original", "mine (trained on probes)"}
     assert rows["original", "rank1"]["n"] == "3"
     assert benchmark.printed.count("mine (trained on probes)") == benchmark.printed.count("mine") > 5
-    assert (tmp_path / "out" / "report.html").read_text().count("<th>facenet mine (trained on probes)") == 5
+    assert (tmp_path / "out" / "report.html").read_text().count("<th>facenet mine (trained on probes)") == 7
 
 
 def multipie(people):
-    sittings = [f"{recording}_{light:02}" for recording in ("01_01", "01_02", "04_02") for light in (0, 7, 19)]
+    sittings = [f"{recording}_{light:02}" for recording in ("01_01", "01_02", "04_01", "04_02") for light in (0, 7, 19)]
     return [
         Photo(Path(f"{person}_{sitting}_{yaw}"), "multipie", f"{person:03}", yaw, sitting=sitting)
         for person in people
@@ -130,11 +142,11 @@ def multipie(people):
     ]
 
 
-def test_setting_two_probes_the_later_people_in_neutral_recordings():
+def test_setting_two_probes_the_later_peoples_side_views_in_each_sessions_first_recording():
     trial = plan_trial("setting2", multipie([199, 200, 201, 346]), lambda photo: True)
     assert [(p.name, p.sitting, p.yaw) for p in trial.gallery] == [("201", "01_01_07", 0), ("346", "01_01_07", 0)]
-    assert {photo.sitting[:5] for photo in trial.probes} == {"01_01", "04_02"}
-    assert len(trial.probes) == 2 * (6 * 5 - 1)
+    assert {photo.sitting[:5] for photo in trial.probes} == {"01_01", "04_01"}
+    assert len(trial.probes) == 2 * 6 * 4
 
 
 def test_the_papers_multipie_protocol_redraws_its_probes_outside_the_training_photos():
@@ -170,3 +182,60 @@ def test_hpid_photos_under_multipie_names(ftgan, data, facenet, tmp_path, tree):
     assert ftgan("benchmark", "recognition", tmp_path / "pie", "-o", tmp_path / "out", *options).status == 0
     rank1 = read_csv(tmp_path / "out" / "results.csv")[0]
     assert [rank1[column] for column in ("yaw", "metric", "value", "n")] == ["45", "rank1", "1", "2"]
+
+
+def test_a_rivals_names_may_have_an_ending_and_a_picture_that_it_lacks_goes_to_nobody_else(folder, frontalizer):
+    photos = [Path(f"/cfp/{person}/profile/{number}.jpg") for person in ("001", "002") for number in ("01", "02")]
+    files = {f"001/profile/01_{ending}.png": "c_front" for ending in ("real_A", "rec_A")}
+    files |= {"001/profile/01_fake_B.png": "a_front", "001/profile/02-out.png": "b_front"}
+    files |= {"002/profile/02.png": "c_front", "002/frontal/01.png": "c_front", "009/profile/01.png": "c_front"}
+    rival = OtherTool("rival", folder(files))
+    rival.pair_with(photos, others=[Path("/cfp/002/frontal/01.jpg")])
+    pictures = [rival.picture(Probe(photo, frontalizer.locator)) for photo in photos]
+    expected = [name and load_image(DEMO / f"{name}_front.jpg").tobytes() for name in ("a", "b", None, "c")]
+    assert [picture and picture.tobytes() for picture in pictures] == expected
+
+
+def test_ftgans_own_pictures_score_the_same_when_they_are_brought_as_a_rivals(benchmark, ftgan, tmp_path):
+    ftgan("frontalize", tmp_path / "photos", "-o", tmp_path / "again")
+    rows = benchmark("--method", "gan", "--outputs", tmp_path / "again")
+    for metric in ("ssim", "perceptual", "identity_similarity"):
+        assert float(rows["again", metric]["value"]) == pytest.approx(float(rows["gan", metric]["value"]), abs=0.004)
+
+
+@pytest.mark.parametrize("edited", ["mine.py", "my_detector.py"])
+def test_an_edit_to_a_users_recogniser_is_measured_afresh(benchmark, ftgan, tmp_path, monkeypatch, edited):
+    """The edit only shows on photos of the benchmark's size."""
+    sources = {
+        "my_detector.py": "def find(picture): return [(40, 40, 150, 150)] if picture.width != 0 else []",
+        "mine.py": (
+            "import my_detector, numpy\n"
+            "class Mine:\n"
+            "    name, stock_threshold = 'mine', 1.0\n"
+            "    def detect(self, picture): return my_detector.find(picture) if picture.width != 0 else []\n"
+            "    def embed(self, picture, face): return numpy.array(picture.resize((2, 2))).ravel() / 255\n"
+        ),
+    }
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    width, misses = load_image(DEMO / "a_front.jpg").width, []
+    for texts in (sources, sources | {edited: sources[edited].replace("!= 0", f"!= {width}")}):
+        for name, text in texts.items():
+            (tmp_path / name).write_text(text)
+        monkeypatch.delitem(sys.modules, "my_detector", raising=False)
+        options = "-o", tmp_path / "out", "--recognizer", f"{tmp_path / 'mine.py'}:Mine", "--method", "original"
+        ftgan("benchmark", "recognition", tmp_path / "photos" / "list.csv", *options)
+        misses += [row["value"] for row in read_csv(tmp_path / "out" / "results.csv") if row["metric"] == "miss_rate"]
+    assert misses == ["0", "1"]
+
+
+def test_a_released_model_that_learnt_from_facenet_is_not_judged_by_it(benchmark, ftgan, tmp_path):
+    stored = ROOT / "tests" / "released" / "0.4.0"
+    (tmp_path / "run").mkdir()
+    model = shutil.copy(stored / "model.safetensors", tmp_path / "run")
+    settings = json.loads((stored / "run" / "settings.json").read_text())
+    settings["losses"]["identity"] = 1.0
+    (tmp_path / "run" / "settings.json").write_text(json.dumps(settings))
+    options = "-o", tmp_path / "out", "--recognizer", "facenet", "--method", "original", "--model", model
+    ran = ftgan("benchmark", "recognition", tmp_path / "photos" / "list.csv", *options)
+    assert (ran.status, "facenet does not judge run" in ran.err) == (2, True)

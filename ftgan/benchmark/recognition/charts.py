@@ -11,7 +11,9 @@ from ftgan.benchmark.recognition.scores import TITLES, Result, Score, own_column
 from ftgan.benchmark.recognition.tables import pivot
 from ftgan.benchmark.report.charts import line_style, panel_chart
 from ftgan.data.protocols import Trial
-from recognition.metrics import roc
+from recognition.metrics import ranks, roc
+
+_MOST_RANKS = 20
 
 
 def _emphasis(method: str) -> dict[str, Any]:
@@ -35,6 +37,22 @@ def yaw_chart(scores: Sequence[Score], metric: str) -> bytes:
 
     rows = pivot([score for score in scores if isinstance(score.yaw, float)], metric)
     return panel_chart([(*names, row) for names, row in rows.items()], draw) if rows else b""
+
+
+def cmc_chart(trial: Trial, results: Sequence[Result]) -> bytes:
+    """The cumulative match curve of all probes."""
+    same = own_columns(trial)[:, None] == np.arange(len(trial.gallery))
+    places = np.arange(1, min(len(trial.gallery), _MOST_RANKS) + 1)
+
+    def draw(panel: Axes, result: Result, number: int) -> None:
+        within = ranks(result.comparisons.distances, same)[:, None] <= places
+        rates = np.average(within, axis=0, weights=trial.weights)
+        panel.plot(places, 100 * rates, **line_style(number, False) | _emphasis(result.method))
+        panel.set(
+            xticks=places[(places == 1) | (places % 5 == 0)], ylim=(-3, 103), xlabel="rank", ylabel="identified, %"
+        )
+
+    return panel_chart([(result.recognizer, result.method, result) for result in results], draw)
 
 
 def roc_chart(trial: Trial, results: Sequence[Result], rows: np.ndarray) -> bytes:

@@ -1,12 +1,13 @@
 """A recogniser with a method: what gives one curve of the benchmark."""
 
 import logging
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ftgan.benchmark.recognition.method_names import MATCHER
+from ftgan.benchmark.recognition.method_names import FUSED, MATCHER
 from ftgan.benchmark.recognition.methods import Method, Probe
 from ftgan.errors import UnreadableImageError
 from ftgan.files.embedding_cache import Arrays, EmbeddingCache
@@ -34,6 +35,7 @@ class Contestant:
     def __init__(self, recognizer: Recognizer, method: Method) -> None:
         self.recognizer, self.method = recognizer, method
         self.name, self.people = method.name, method.people | recognizer.trained_on | recognizer.threshold_people
+        self.judges_a_picture = type(method) is not Method
         self._digest = recognizer_digest(recognizer)
 
     def embed(self, probe: Probe, cache: EmbeddingCache, in_gallery: bool) -> Arrays:
@@ -41,11 +43,26 @@ class Contestant:
         method = Method() if in_gallery else self.method
 
         def compute() -> Arrays:
-            picture, aim = method.picture(probe), probe.aim if type(method) is Method else None
+            picture, aim = method.picture(probe), method.aim(probe)
             embedding = stock_embedding(self.recognizer, picture, aim) if picture else None
             return {} if embedding is None else {"embedding": np.asarray(embedding, np.float32)}
 
-        return cache.get(probe.path, f"{self._digest} {method.recipe(probe.path)}{probe.condition}", compute)
+        recipe = f"{self._digest} {method.recipe(probe)}{probe.condition}"
+        # These find or align faces with ftgan's own models.
+        if self.recognizer.reads_keypoints or not self.recognizer.takes_any_box:
+            recipe += f" located by {probe.locator.digest}"
+        return cache.get(probe.path, recipe, compute)
+
+    def similarity_to_photo(self, probe: Probe, cache: EmbeddingCache) -> float:
+        """The cosine between the embeddings of the method's picture and of its photo. NaN if either face is missed."""
+        try:
+            found = self.embed(probe, cache, in_gallery=False), self.embed(probe, cache, in_gallery=True)
+        except UnreadableImageError:
+            return math.nan
+        if not all(found):
+            return math.nan
+        picture, photo = (arrays["embedding"] for arrays in found)
+        return float(picture @ photo / (np.linalg.norm(picture) * np.linalg.norm(photo) + 1e-12))
 
     def compare(self, probes: Sequence[Arrays], gallery: Sequence[Arrays]) -> Comparisons:
         width = max(len(found.get("embedding", [0])) for found in (*probes, *gallery))
@@ -59,6 +76,25 @@ class Contestant:
 
     def _limits(self, probes: Sequence[Arrays], gallery: Sequence[Arrays]) -> np.ndarray:
         return np.array(self.recognizer.stock_threshold)
+
+
+class FusedContestant(Contestant):
+    """The mean of the embeddings of the photo and of its picture. If either face is missed, the other stands alone."""
+
+    def __init__(self, recognizer: Recognizer, method: Method) -> None:
+        super().__init__(recognizer, method)
+        self.name, self.judges_a_picture, self._on_photo = FUSED, False, Contestant(recognizer, Method())
+
+    def embed(self, probe: Probe, cache: EmbeddingCache, in_gallery: bool) -> Arrays:
+        both = self._on_photo.embed(probe, cache, in_gallery), super().embed(probe, cache, in_gallery)
+        embeddings = [arrays["embedding"] for arrays in both if arrays]
+        return {"embedding": mean_embedding(embeddings)} if embeddings else {}
+
+
+def mean_embedding(embeddings: Sequence[np.ndarray]) -> np.ndarray:
+    """It is as long as they are. A plain mean is shorter the more they differ, which would bring strangers together."""
+    mean, length = np.mean(embeddings, 0), np.linalg.norm(embeddings, axis=1).mean()
+    return mean * length / (np.linalg.norm(mean) + 1e-12)
 
 
 class MatcherContestant(Contestant):

@@ -8,15 +8,13 @@ from pathlib import Path
 import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy import stats
 from torch import Tensor
 from torchvision.transforms.functional import gaussian_blur, rgb_to_grayscale
 
-from alignment.geometry.canvas import to_tensor
 from alignment.geometry.frames import PORTRAIT
 from alignment.geometry.oval import FACE_OVAL
-from ftgan.benchmark.recognition.methods import Frontalized, Method, Probe
-from ftgan.benchmark.recognition.scores import Score, own_columns
+from ftgan.benchmark.recognition.methods import Method, Probe
+from ftgan.benchmark.recognition.scores import Score, mean_score, own_columns
 from ftgan.data.layouts import Photo
 from ftgan.data.protocols import Trial
 from ftgan.errors import UnreadableImageError
@@ -31,7 +29,7 @@ _SSIM_WINDOW_PX, _SSIM_SIGMA_PX, _SSIM_FLOORS = 11, 1.5, (0.01**2, 0.03**2)
 
 
 class Likeness:
-    """Both pictures are aligned, and only the face's oval counts."""
+    """Both pictures are found and aligned afresh, whoever made them, and only the face's oval counts."""
 
     def __init__(
         self, trial: Trial, everyone: Sequence[Photo], methods: Mapping[str, Method], locator: Locator
@@ -47,29 +45,21 @@ class Likeness:
         """Call it on the trial's probes in turn. The front is of the same sitting, if that has another."""
         front = self._of_sitting.get((photo.person, photo.sitting), photo)
         path = (self._enrolled[photo.person] if front == photo else front).path
-        recipe = f"likeness {self._locator.digest} {path.name!a} {stamp(path)}{probe.condition}"
+        recipe = f"aligned likeness {self._locator.digest} {path.name!a} {stamp(path)}{probe.condition}"
         self._measured.append(
             [
-                cache.get(
-                    probe.path, f"{recipe} {method.recipe(probe.path)}", partial(self._compare, method, probe, path)
-                )
+                cache.get(probe.path, f"{recipe} {method.recipe(probe)}", partial(self._compare, method, probe, path))
                 for method in self._methods.values()
             ]
         )
 
     def scores(self) -> Iterator[Score]:
-        """Means over the people who have a picture. An interval needs two of them."""
         person = own_columns(self._trial)
         for column, name in enumerate(self._methods):
             figures = np.array([row[column].get("figures", [np.nan] * len(TITLES)) for row in self._measured])
             for yaw, rows in self._trial.by_yaw().items():
-                rows = rows[~np.isnan(figures[rows, 0])]
                 for metric, values in zip(TITLES, figures[rows].T, strict=True):
-                    each = np.array([values[person[rows] == one].mean() for one in np.unique(person[rows])])
-                    mean = float(each.mean()) if len(each) else np.nan
-                    spread = len(each) > 1 and each.std() > 0
-                    low, high = stats.t.interval(0.95, len(each) - 1, mean, stats.sem(each)) if spread else (None, None)
-                    yield Score("", name, yaw, metric, mean, low, high, len(rows))
+                    yield mean_score("", name, yaw, metric, values, person[rows])
 
     def _aligned_front(self, path: Path) -> Tensor | None:
         face = Probe(path, self._locator).face
@@ -81,12 +71,9 @@ class Likeness:
             picture, real = method.picture(probe), self._front(front)
             if picture is None or real is None:
                 return {}
-            if isinstance(method, Frontalized) and method.frame == PORTRAIT:
-                made = to_tensor(picture, real.device)[None]
-            elif face := self._locator.largest(picture):
-                made = align([face])
-            else:
+            if (face := self._locator.largest(picture)) is None:
                 return {}
+            made = align([face])
             oval = (FACE_OVAL.radius(PORTRAIT, real.device) < 1).float()
             figures = _mean_over(oval, ssim_map(made, real)), self._perceptual_distance(made, real, oval)
             return {"figures": np.array(figures)}

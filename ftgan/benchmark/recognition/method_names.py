@@ -2,7 +2,6 @@
 
 from ftgan.pipeline.options import Method
 
-ORIGINAL, REFINED, MATCHER = "original", "refined", "matcher"
-DEFAULT_METHODS = (ORIGINAL, *(method.value for method in reversed(Method)), MATCHER)
+ORIGINAL, REFINED, FUSED, MATCHER = "original", "refined", "fused", "matcher"
+METHODS = (ORIGINAL, *(method.value for method in reversed(Method)), REFINED, FUSED, MATCHER)
 """From the least done to a photo to the most."""
-METHODS = (*DEFAULT_METHODS, REFINED)

@@ -1,8 +1,5 @@
 """The things compared: each turns a probe into the picture that a stock recogniser then judges."""
 
-import logging
-from collections import defaultdict
-from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -12,17 +9,12 @@ from PIL import Image, ImageOps
 
 from ftgan.benchmark.recognition.method_names import ORIGINAL
 from ftgan.benchmark.recognition.ordinary import make_ordinary
-from ftgan.data.layouts import Photo, is_cfp
-from ftgan.errors import FtganError
+from ftgan.data.layouts import is_cfp
 from ftgan.files.images import load_image
-from ftgan.files.sources import identity, walk
-from ftgan.files.writing import stamp
 from ftgan.pipeline.face import Face
 from ftgan.pipeline.frontalizer import Frontalizer
 from ftgan.pipeline.locate import Located, Locator
 from recognition.interface import Recognizer
-
-log = logging.getLogger(__name__)
 
 # The stock detectors miss a face that fills its photo, as CFP's do. This much of its longer side is added all round.
 BORDER_SHARE = 0.25
@@ -35,8 +27,8 @@ class Probe:
 
     def __init__(self, path: Path, locator: Locator, ordinary: bool = False, aim: Aim = None) -> None:
         """The face is the one nearest to `aim`, or else the largest."""
-        self.path, self._locator, self._ordinary, self._aim = path, locator, ordinary, aim
-        self.condition = f" ordinary {locator.digest}" * ordinary + f" at {aim}" * bool(aim)
+        self.path, self.locator, self._ordinary, self._aim = path, locator, ordinary, aim
+        self.condition = (f" ordinary {locator.digest}" if ordinary else "") + (f" at {aim}" if aim else "")
         """For the cache: what is done to the photo before any method sees it."""
         self._rendered: dict[str, Face] = {}
 
@@ -45,14 +37,14 @@ class Probe:
         photo = load_image(self.path)
         if not self._ordinary:
             return photo
-        face = self._locator.largest(photo)
+        face = self.locator.largest(photo)
         # A face that can't be found can't be made ordinary. It is blanked, and so fails for every method.
         return make_ordinary(face, self.path.name) if face else Image.new("RGB", photo.size)
 
     @cached_property
     def face(self) -> Located | None:
         return (
-            self._locator.nearest(self.image, torch.tensor(self.aim)) if self.aim else self._locator.largest(self.image)
+            self.locator.nearest(self.image, torch.tensor(self.aim)) if self.aim else self.locator.largest(self.image)
         )
 
     @property
@@ -78,68 +70,33 @@ class Method:
         """Whether its pictures were made to please this recogniser, whose verdict then means nothing."""
         return False
 
-    def recipe(self, path: Path) -> str:
+    def recipe(self, probe: Probe) -> str:
         """Changes when this photo's picture would, other than by the photo changing."""
-        return "original bordered" if is_cfp(path) else "original"
+        return "original bordered" if is_cfp(probe.path) else "original"
 
     def picture(self, probe: Probe) -> Image.Image | None:
         if is_cfp(probe.path):
             return ImageOps.expand(probe.image, round(BORDER_SHARE * max(probe.image.size)), "grey")
         return probe.image
 
+    def aim(self, probe: Probe) -> tuple[float, float] | None:
+        """Where the face is in its picture, if that may show several."""
+        return probe.aim
+
 
 class Frontalized(Method):
-    def __init__(self, name: str, frontalizer: Frontalizer) -> None:
+    def __init__(self, name: str, frontalizer: Frontalizer, unrecorded_loss_recognizer: str = "") -> None:
         self.name, self.people, self._frontalizer = name, frontalizer.people, frontalizer
-        self.frame = frontalizer.frame
+        self._unrecorded_loss_recognizer = unrecorded_loss_recognizer
 
     def was_shaped_by(self, recognizer: Recognizer) -> bool:
-        return self._frontalizer.was_shaped_by(recognizer)
+        return self._frontalizer.was_shaped_by(recognizer) or recognizer.name == self._unrecorded_loss_recognizer
 
-    def recipe(self, path: Path) -> str:
+    def recipe(self, probe: Probe) -> str:
         return self._frontalizer.digest
 
     def picture(self, probe: Probe) -> Image.Image | None:
         return probe.render(self._frontalizer)
 
-
-class OtherTool(Method):
-    """Pictures named after the photos, with any suffix: in one flat folder, or in a mirror of their folders."""
-
-    def __init__(self, name: str, folder: Path) -> None:
-        if not folder.is_dir():
-            raise FtganError(f"{folder} is not a folder.")
-        self.name, self._folder = name, folder
-        self._files: dict[Path, Path] = {}
-
-    def pair_with(self, probes: Sequence[Photo]) -> None:
-        by_stem = defaultdict(list)
-        for entry in walk([self._folder]):
-            if entry.is_photo:
-                by_stem[entry.path.stem].append(entry.path)
-        owners: dict[Path, Path] = {}
-        for photo in probes:
-            files = by_stem[photo.path.name] or by_stem[photo.path.stem]
-            files = sorted(files, key=lambda file: -_shared_folders(file, photo.path))
-            if not files:
-                continue
-            tied = len(files) > 1 and _shared_folders(files[0], photo.path) == _shared_folders(files[1], photo.path)
-            if tied or owners.setdefault(files[0], photo.path) != photo.path:
-                raise FtganError(f"Can't tell which picture in {self._folder} is of {photo.path}. Mirror the folders.")
-            self._files[photo.path] = files[0]
-        if not self._files:
-            raise FtganError(f"No picture in {self._folder} is named after a probe, such as {probes[0].path.stem}.png.")
-        if missing := len(probes) - len(self._files):
-            log.warning(f"{self._folder} has no picture for {missing} of {len(probes)} probes. They count as failures.")
-
-    def recipe(self, path: Path) -> str:
-        file = self._files.get(path)
-        return f"{bytes(identity(file))!r} {stamp(file)}" if file else "missing"
-
-    def picture(self, probe: Probe) -> Image.Image | None:
-        return load_image(self._files[probe.path]) if probe.path in self._files else None
-
-
-def _shared_folders(a: Path, b: Path) -> int:
-    pairs = list(zip(reversed(a.parent.parts), reversed(b.parent.parts), strict=False))
-    return next((i for i, (x, y) in enumerate(pairs) if x != y), len(pairs))
+    def aim(self, probe: Probe) -> None:
+        return None

@@ -1,19 +1,18 @@
 """`ftgan benchmark pairs`: the protocol of LFW, YouTube Faces and CFP."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.special import stdtrit
 
-from ftgan.benchmark.recognition.contestants import Contestant, embed_probe
+from ftgan.benchmark.recognition.contestants import Contestant, embed_probe, mean_embedding
 from ftgan.benchmark.recognition.entrants import Entrants, label
 from ftgan.benchmark.recognition.methods import Aim, Probe
-from ftgan.benchmark.recognition.scores import Score
-from ftgan.benchmark.report.charts import line_chart
+from ftgan.benchmark.recognition.other_tool import OtherTool
+from ftgan.benchmark.recognition.pair_scores import PairResult, best_inputs, pair_sections
 from ftgan.benchmark.report.output import Outcome, Output, Section, as_text
 from ftgan.data.layouts import CFP
 from ftgan.data.pairs.pair import Clip, Pair
@@ -22,8 +21,8 @@ from ftgan.files.embedding_cache import EmbeddingCache
 from ftgan.pipeline.locate import Locator
 from ftgan.runtime.devices import choose_device
 from ftgan.runtime.terminal import progress
-from recognition.metrics import fold_accuracies, roc, wilson_interval
 
+PAIR_COLUMNS = ("recognizer", "method", "fold", "first", "second", "same", "distance", "right")
 Pooled = dict[Clip, np.ndarray]
 
 
@@ -38,42 +37,48 @@ class PairsPlan:
 
 
 def benchmark_pairs(plan: PairsPlan, out: Path, device: str | None = None) -> Outcome:
-    output, listing = Output(out), plan.listing or find_pairs(plan.data)
-    pairs = pairs_of_split(read_pairs(listing, plan.data, plan.most_frames), plan.data, plan.people, plan.split)
-    locator = Locator(choose_device(device))
-    _, contestants = plan.entrants.load(locator)
-    clips = list(dict.fromkeys(clip for pair in pairs for clip in (pair.first, pair.second)))
+    output, listing = Output(out, each_columns=PAIR_COLUMNS), plan.listing or find_pairs(plan.data)
+    every_pair = read_pairs(listing, plan.data, plan.most_frames)
+    pairs, locator = pairs_of_split(every_pair, plan.data, plan.people, plan.split), Locator(choose_device(device))
+    methods, contestants = plan.entrants.load(locator)
+    clips = _clips(pairs)
     photos = [clip.photo for clip in clips]
-    same, folds = np.array([pair.same for pair in pairs]), np.array([pair.fold for pair in pairs])
+    for method in methods:
+        if isinstance(method, OtherTool):
+            method.pair_with(*([frame for clip in own for frame in clip.frames] for own in (clips, _clips(every_pair))))
     with output.held(), closing(EmbeddingCache(out / "embeddings.sqlite")) as cache:
-        unread: set[str] = set()
-        scores, table = [], [["%", "accuracy", "standard error", "pairs with a missed face"]]
-        curves: dict[str, dict[str, list[tuple[float, float]]]] = {}
+        unread, results = set[str](), []
         for contestant, pooled in zip(contestants, _pool(contestants, clips, locator, cache, unread), strict=True):
-            names = contestant.recognizer.name, label(contestant, photos)
             distances = np.array([_distance(contestant, pooled, pair) for pair in pairs])
-            each = fold_accuracies(distances, same, folds)
-            mean, error = float(each.mean()), float(each.std(ddof=1) / len(each) ** 0.5)
-            reach = float(stdtrit(len(each) - 1, 0.975)) * error
-            interval = (
-                (max(0, mean - reach), min(1, mean + reach)) if np.ptp(each) else wilson_interval(mean, len(pairs))
-            )
-            scores.append(Score(*names, None, "accuracy", mean, *interval, len(pairs)))
-            table.append(
-                [" ".join(names), *(f"{100 * share:.2f}" for share in (mean, error, np.isinf(distances).mean()))]
-            )
-            if same.any() and not same.all():
-                false, true = roc(distances[same], distances[~same])
-                curves.setdefault(names[0], {})[names[1]] = list(zip(100 * false, 100 * true, strict=True))
+            results.append(PairResult(contestant.recognizer.name, label(contestant, photos), pairs, distances))
         description = (
-            f"{len(pairs)} pairs in {len(set(folds))} folds, from {_source(listing, pairs)}. Each fold's threshold is "
-            "the best on the others. A method is applied to both faces, and a pair with a missed face counts as wrong."
+            f"{len(pairs)} pairs in {len({pair.fold for pair in pairs})} folds, from {_source(listing, pairs)}. Each "
+            "fold's threshold is the best on the others. A method is applied to both faces, and a pair with a missed "
+            "face counts as wrong at every threshold. Brackets are 95% bootstrap intervals, from resampling people."
         )
-        chart = line_chart(curves, "false accepts, %", "true accepts, %") if curves else b""
-        sections = [Section("Accuracy, as the mean over folds", chart=chart, table=table)]
+        scores, sections, answers = (
+            [row for one in results for row in one.scores],
+            pair_sections(results),
+            best_inputs(results),
+        )
         output.write_results(scores)
-        output.write_page("Verification of pairs", photos, description, sections)
-    return Outcome(as_text(description, sections), scores, len(unread), out)
+        output.write_each(PAIR_COLUMNS, _pair_rows(results))
+        opening = [Section("Which input is best?", points=answers)] if answers else []
+        output.write_page("Verification of pairs", photos, description, [*opening, *sections])
+    return Outcome("\n\n".join([as_text(description, sections), *answers]), scores, len(unread), out)
+
+
+def _clips(pairs: Sequence[Pair]) -> list[Clip]:
+    return list(dict.fromkeys(clip for pair in pairs for clip in (pair.first, pair.second)))
+
+
+def _pair_rows(results: Sequence[PairResult]) -> Iterator[dict[str, object]]:
+    """A video is named by its first frame."""
+    for result in results:
+        for pair, distance, right in zip(result.pairs, result.distances.tolist(), result.right.tolist(), strict=True):
+            files = pair.first.frames[0], pair.second.frames[0]
+            cells = result.recognizer, result.method, pair.fold, *files, pair.same, distance, right
+            yield dict(zip(PAIR_COLUMNS, cells, strict=True))
 
 
 def _source(listing: Path, pairs: Sequence[Pair]) -> str:
@@ -95,9 +100,7 @@ def _pool(
         frames = [embed_probe(contestants, probe, cache, False, unread) for probe in probes]
         for own, found in zip(pooled, zip(*frames, strict=True), strict=True):
             if embeddings := [arrays["embedding"] for arrays in found if arrays]:
-                # A plain mean is shorter the more its frames differ, which would bring varied videos together.
-                mean, length = np.mean(embeddings, 0), np.linalg.norm(embeddings, axis=1).mean()
-                own[clip] = mean * length / (np.linalg.norm(mean) + 1e-12)
+                own[clip] = mean_embedding(embeddings)
     return pooled
 
 

@@ -30,18 +30,24 @@ def read_people(data: Path) -> list[Photo]:
 
 def with_yaws(photos: Sequence[Photo], locator: Locator, cache: EmbeddingCache) -> dict[Photo, Photo]:
     """Each photo, and the same with its yaw estimated if it had none. Without a face, that stays unknown."""
+    unknown = [photo for photo in photos if math.isnan(photo.yaw) and photo.dataset != CFP]
+    known = {photo: photo for photo in photos}
+    for photo, yaw in zip(unknown, estimate_yaws(unknown, locator, cache).tolist(), strict=True):
+        if not math.isnan(yaw):
+            known[photo] = replace(photo, yaw=0 if abs(yaw) < FRONT_DEGREES else YAW_STEP * round(yaw / YAW_STEP))
+    return known
+
+
+def estimate_yaws(photos: Sequence[Photo], locator: Locator, cache: EmbeddingCache) -> np.ndarray:
+    """NaN where no face is found."""
 
     def yaws(faces: Sequence[Located]) -> list[Arrays]:
         return [{"yaw": np.array([face.yaw])} for face in faces]
 
-    known = {photo: photo for photo in photos}
-    unknown = [photo for photo in photos if math.isnan(photo.yaw) and photo.dataset != CFP]
-    paths, recipe = (photo.path for photo in unknown), f"yaw {locator.digest}"
+    paths, recipe = (photo.path for photo in photos), f"yaw {locator.digest}"
     found = describe_largest(locator, paths, yaws, cache, recipe, Workers.on(locator.device))
-    for photo, arrays in progress(zip(unknown, found, strict=True), "Estimating yaws", len(unknown)):
-        for yaw in arrays.get("yaw", ()) if isinstance(arrays, dict) else ():
-            known[photo] = replace(photo, yaw=0 if abs(yaw) < FRONT_DEGREES else YAW_STEP * round(yaw / YAW_STEP))
-    return known
+    results = progress(found, "Estimating yaws", len(photos))
+    return np.array([arrays["yaw"][0] if isinstance(arrays, dict) and arrays else np.nan for arrays in results])
 
 
 def left_out(chosen: Sequence[Photo], trial: Trial, trained: frozenset[str]) -> Iterator[str]:

@@ -12,9 +12,9 @@ from alignment.geometry.canvas import to_picture
 from alignment.geometry.frames import PORTRAIT
 from ftgan.benchmark.recognition import likeness
 from ftgan.benchmark.recognition.answer import HOW_TO_READ
-from ftgan.benchmark.recognition.charts import roc_chart, yaw_chart
+from ftgan.benchmark.recognition.charts import cmc_chart, roc_chart, yaw_chart
 from ftgan.benchmark.recognition.methods import Method, Probe
-from ftgan.benchmark.recognition.scores import TITLES, Result, Score, own_columns
+from ftgan.benchmark.recognition.scores import SIMILARITY, SIMILARITY_TITLE, TITLES, Result, Score, own_columns
 from ftgan.benchmark.recognition.tables import pivot, table_with_intervals
 from ftgan.benchmark.report.output import Output, Section, Tile
 from ftgan.data.layouts import spread
@@ -27,8 +27,8 @@ _SHOWN_AT_A_YAW, _PROFILES_SHOWN = 3, 8
 _HOW_TO_READ = (
     "A stock recogniser judges each method's picture against the gallery's own photos, and a missed face counts as a "
     "failure. 'original' is the photo itself. 1:1 figures are at the recogniser's stock threshold, except that "
-    "'matcher' uses its calibrated ones. Shading and brackets are 95% intervals from resampling the probed people, "
-    "or Wilson's where they all agree."
+    "'matcher' uses its calibrated ones. Shading and brackets are 95% bootstrap intervals, from resampling the "
+    "probed people."
 )
 _PICTURES = "Frontalized pictures are synthesized. They are guesses, and no evidence of who someone is."
 
@@ -55,9 +55,10 @@ class Report:
         ]
         sections += [
             Section(title, table=table_with_intervals(scores, metric))
-            for metric, title in likeness.TITLES.items()
+            for metric, title in {SIMILARITY: SIMILARITY_TITLE, **likeness.TITLES}.items()
             if pivot(scores, metric)
         ]
+        sections.append(Section("CMC curves, all probes", chart=cmc_chart(self._trial, self._results)))
         sections += [
             Section(f"ROC curves, {group_title(yaw)}", chart=roc_chart(self._trial, self._results, rows))
             for yaw, rows in self._trial.by_yaw().items()

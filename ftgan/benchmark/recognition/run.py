@@ -1,16 +1,20 @@
 """Running the recognition benchmark, from a dataset to results.csv and report.html."""
 
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from ftgan.benchmark.recognition.answer import HOW_TO_READ, answer
-from ftgan.benchmark.recognition.contestants import embed_probe
+from ftgan.benchmark.recognition.contestants import Contestant, embed_probe
 from ftgan.benchmark.recognition.entrants import Entrants, label
 from ftgan.benchmark.recognition.likeness import Likeness
-from ftgan.benchmark.recognition.methods import OtherTool, Probe
+from ftgan.benchmark.recognition.methods import Probe
 from ftgan.benchmark.recognition.ordinary import DESCRIPTION as ORDINARY
-from ftgan.benchmark.recognition.people import left_out, read_people, with_yaws
+from ftgan.benchmark.recognition.other_tool import OtherTool
+from ftgan.benchmark.recognition.people import estimate_yaws, left_out, read_people, with_yaws
+from ftgan.benchmark.recognition.probe_rows import PROBE_COLUMNS, probe_rows
 from ftgan.benchmark.recognition.report import Report
 from ftgan.benchmark.recognition.scores import Result, score
 from ftgan.benchmark.recognition.tables import text_tables
@@ -39,10 +43,11 @@ def run_benchmark(plan: Plan, out: Path, device: str | None = None) -> Outcome:
         raise FtganError(
             "--ordinary changes the probes, so pictures made from the unchanged ones (--outputs) don't apply."
         )
-    output, locator = Output(out), Locator(choose_device(device))
+    output, locator = Output(out, each_columns=PROBE_COLUMNS), Locator(choose_device(device))
     methods, contestants = plan.entrants.load(locator)
     trained = frozenset().union(*(contestant.people for contestant in contestants))
-    everyone, chosen = probed_people(plan.data, plan.people, plan.split, read_people(plan.data))
+    dataset = read_people(plan.data)
+    everyone, chosen = probed_people(plan.data, plan.people, plan.split, dataset)
     if plan.ordinary and any(photo.dataset == CFP for photo in everyone):
         raise FtganError("--ordinary is for studio photos. CFP's are everyday photos already.")
 
@@ -51,26 +56,33 @@ def run_benchmark(plan: Plan, out: Path, device: str | None = None) -> Outcome:
         everyone, chosen = ([estimated[photo] for photo in photos] for photos in (everyone, chosen))
         allowed = {photo for photo in chosen if not photo.is_among(trained)}
         trial = plan_trial(plan.protocol, everyone, allowed.__contains__)
+        if all(photo.dataset == CFP for photo in trial.probes):
+            trial = replace(trial, estimated_yaws=estimate_yaws(trial.probes, locator, cache))
         for method in methods:
             if isinstance(method, OtherTool):
-                method.pair_with(trial.probes)
+                method.pair_with([photo.path for photo in trial.probes], [photo.path for photo in dataset])
         named = {label(method, trial.probes): method for method in methods}
         likeness, unread = Likeness(trial, everyone, named, locator), set[str]()
 
         gallery, probes = [], []
+        similarities: dict[Contestant, list[float]] = {one: [] for one in contestants if one.judges_a_picture}
         for photo in progress(trial.gallery, "Gallery", len(trial.gallery)):
             gallery.append(embed_probe(contestants, Probe(photo.path, locator), cache, True, unread))
         for photo in progress(trial.probes, "Probes", len(trial.probes)):
             probe = Probe(photo.path, locator, plan.ordinary)
             probes.append(embed_probe(contestants, probe, cache, False, unread))
             likeness.measure(photo, probe, cache)
+            for contestant, own in similarities.items():
+                own.append(contestant.similarity_to_photo(probe, cache))
         results = []
         for column, contestant in enumerate(contestants):
             comparisons = contestant.compare([row[column] for row in probes], [row[column] for row in gallery])
-            results.append(Result(contestant.recognizer.name, label(contestant, trial.probes), comparisons))
+            to_photos = np.array(similarities[contestant]) if contestant in similarities else None
+            results.append(Result(contestant.recognizer.name, label(contestant, trial.probes), comparisons, to_photos))
 
         scores = [*(row for result in results for row in score(trial, result)), *likeness.scores()]
         output.write_results(scores)
+        output.write_each(PROBE_COLUMNS, probe_rows(trial, results))
         description = " ".join([_description(plan, trial), *left_out(chosen, trial, trained)])
         paragraphs = answer(trial, results)
         Report(trial, results, named, locator, plan.ordinary).write(output, scores, description, paragraphs)
@@ -83,5 +95,5 @@ def _description(plan: Plan, trial: Trial) -> str:
         (f"CFP's people {names[0]} to {names[-1]}: " if names else "")
         + f"{len(trial.probes)} probes of {len({photo.person for photo in trial.probes})} people, against one front "
         + f"of each of {len(trial.gallery)}. Protocol {plan.protocol}: {DESCRIPTIONS[plan.protocol]}"
-        + f" {ORDINARY}" * plan.ordinary
+        + (f" {ORDINARY}" if plan.ordinary else "")
     )

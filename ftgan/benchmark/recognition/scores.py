@@ -12,11 +12,13 @@ from recognition.thresholds import FALSE_ACCEPTS
 
 TITLES = {
     "rank1": "1:N rank-1",
+    "rank5": "1:N rank-5",
     "true_accepts": "1:1 true accepts",
     "false_accepts": "1:1 false accepts",
     "true_accepts_at_1pct": "True accepts at 1% false accepts",
     "miss_rate": "Detector misses",
 }
+SIMILARITY, SIMILARITY_TITLE = "identity_similarity", "Identity similarity: the cosine between a picture and its photo"
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Result:
     recognizer: str
     method: str
     comparisons: Comparisons
+    similarities: np.ndarray | None = None
+    """(probes,): the cosine between each picture and its photo, for a method that makes pictures."""
 
 
 def own_columns(trial: Trial) -> np.ndarray:
@@ -48,15 +52,26 @@ def own_columns(trial: Trial) -> np.ndarray:
 
 def score(trial: Trial, result: Result) -> Iterator[Score]:
     own = own_columns(trial)
-    for yaw, rows in trial.by_yaw().items():
+    for yaw, rows in trial.groups().items():
         cell = _Cell(result.comparisons, rows, own[rows], trial.weights[rows])
         for metric, statistic in cell.statistics().items():
             value = statistic(np.ones(len(cell.people)))
             low, high = metrics.interval(statistic, len(cell.people))
             each = len(trial.gallery) - 1 if metric == "false_accepts" else 1
-            if np.isclose(low, high):
-                low, high = metrics.wilson_interval(value, len(cell.people) * each)
             yield Score(result.recognizer, result.method, yaw, metric, value, low, high, len(rows) * each)
+        if result.similarities is not None:
+            yield mean_score(result.recognizer, result.method, yaw, SIMILARITY, result.similarities[rows], own[rows])
+
+
+def mean_score(
+    recognizer: str, method: str, yaw: YawGroup, metric: str, values: np.ndarray, people: np.ndarray
+) -> Score:
+    """The mean of a figure that each probe has, or lacks if it is NaN. An interval needs two people."""
+    people, values = people[~np.isnan(values)], values[~np.isnan(values)]
+    low, high = metrics.mean_interval(values, people) if len(set(people)) > 1 else (None, None)
+    return Score(
+        recognizer, method, yaw, metric, float(values.mean()) if len(values) else np.nan, low, high, len(values)
+    )
 
 
 class _Cell:
@@ -71,6 +86,7 @@ class _Cell:
         self._impostors, self._impostor_rows = distances[~same][order], np.nonzero(~same)[0][order]
         self._rates = {
             "rank1": metrics.rank_one(distances, same),
+            "rank5": metrics.ranks(distances, same) <= 5,
             "true_accepts": accepted[same],
             "false_accepts": (accepted & ~same).sum(1) / (distances.shape[1] - 1),
             "miss_rate": comparisons.missed[rows],

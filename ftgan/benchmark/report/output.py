@@ -1,8 +1,9 @@
-"""What every benchmark of accuracy leaves in OUT: results.csv, and a report.html that needs no other file."""
+"""What every benchmark of accuracy leaves in OUT: results.csv, tables.tex, and a report.html that stands alone."""
 
 import base64
 import io
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
+from ftgan.benchmark.report import latex
 from ftgan.data.layouts import CREDITS, Photo
 from ftgan.errors import FtganError
 from ftgan.files import spreadsheets
@@ -58,6 +60,11 @@ class Outcome:
         return f"{self.text}\n\nResults: {self.out / 'results.csv'}\nReport: {self.out / 'report.html'}"
 
 
+def _figure(value: float) -> str | float:
+    """As text, a number under 0 would be taken for a formula."""
+    return float(f"{value:.6g}") if value < 0 else f"{value:.6g}"
+
+
 def address(kind: str, data: bytes) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
 
@@ -78,11 +85,16 @@ def as_text(description: str, sections: Sequence[Section]) -> str:
 class Output:
     """Refuses a folder whose files are something else, before any work is done."""
 
-    def __init__(self, folder: Path, columns: Sequence[str] = COLUMNS) -> None:
+    def __init__(self, folder: Path, columns: Sequence[str] = COLUMNS, each_columns: Sequence[str] = ()) -> None:
+        """With `each_columns`, there is also a scores.csv, with a row for each probe or pair."""
         self._folder, self._columns, self._page = folder, columns, folder / "report.html"
         spreadsheets.check_replaceable(folder / "results.csv", columns)
-        if self._page.exists() and _SIGNATURE.encode() not in self._page.read_bytes():
-            raise FtganError(f"{self._page} exists and holds something else. Move it, or choose another output.")
+        if each_columns:
+            spreadsheets.check_replaceable(folder / "scores.csv", each_columns)
+        self._tables = folder / "tables.tex"
+        for file, signature in ((self._page, _SIGNATURE), (self._tables, latex.SIGNATURE)):
+            if file.exists() and signature.encode() not in file.read_bytes():
+                raise FtganError(f"{file} exists and holds something else. Move it, or choose another output.")
 
     def held(self) -> AbstractContextManager[None]:
         return sole_writer(self._folder)
@@ -90,10 +102,17 @@ class Output:
     def write_results(self, scores: Iterable[Any]) -> None:
         with spreadsheets.writing_table(self._folder / "results.csv", self._columns) as write:
             for score in scores:
-                write({name: f"{one:.6g}" if isinstance(one, float) else one for name, one in vars(score).items()})
+                write({name: _figure(one) if isinstance(one, float) else one for name, one in vars(score).items()})
+
+    def write_each(self, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
+        """A number that is not finite leaves its cell empty."""
+        with spreadsheets.writing_table(self._folder / "scores.csv", columns) as write:
+            for row in rows:
+                figures = {name: one for name, one in row.items() if isinstance(one, float)}
+                write({**row, **{name: round(one, 6) if math.isfinite(one) else "" for name, one in figures.items()}})
 
     def write_page(self, title: str, photos: Iterable[Photo], description: str, sections: Sequence[Section]) -> None:
-        """The datasets of `photos` are credited."""
+        """The datasets of `photos` are credited. The tables also go to tables.tex."""
         datasets = {photo.dataset for photo in photos}
         credit = [text for name, text in CREDITS.items() if name in datasets]
         pages = Environment(
@@ -104,3 +123,6 @@ class Output:
         )
         with replacing(self._page) as partial:
             partial.write_text(page, encoding="utf-8", errors="backslashreplace")
+        tables = (latex.latex_table(section.title, section.table) for section in sections if section.table)
+        with replacing(self._tables) as partial:
+            partial.write_text("\n\n".join([latex.SIGNATURE, *tables]) + "\n", "utf-8", "backslashreplace")

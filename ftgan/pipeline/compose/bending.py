@@ -7,7 +7,7 @@ from alignment.geometry.filling import shrink_mask
 from alignment.geometry.layouts import COUNT, NOSE_BRIDGE
 from alignment.geometry.maps import ramp, sample
 from ftgan.pipeline.compose.outline import Outline
-from ftgan.pipeline.compose.plan import Plan, keep_the_head, towards_the_near_side, without_the_neck
+from ftgan.pipeline.compose.plan import CUT_OFF, Plan, cut_off_neck, keep_the_head, towards_the_near_side, without_the_neck
 from ftgan.pipeline.compose.scene import SCENE, Seen, canvas_to_units
 from ftgan.pipeline.locate import Located
 
@@ -27,8 +27,8 @@ _TUCK, _TUCKED_HEIGHTS = 0.09, (-1.3, -0.6)
 _FACE_EDGE, _FAR_FACE_EDGE, _SAME_SKIN = (-0.02, -0.26), (0.04, -0.07), (-0.05, -0.15)
 # The new head's far ear shows this far beyond the face. Above the ear, its hair shows this much less far.
 _EAR_REACH, _ABOVE_THE_EAR, _LESS_FOR_HAIR = (0.6, 0.4), (-0.4, -0.8), 0.22
-# The new head laps over the photo's by this many of the SCENE's pixels, and by these depths inside the photo's edge.
-_OVERLAP_PX, _CUT_OFF = 3, (0.45, 0.2)
+# The new head laps over the photo's by this many of the SCENE's pixels.
+_OVERLAP_PX = 3
 
 
 def bend_the_head(face: Located, box: Tensor, seen: Seen) -> Plan:
@@ -44,9 +44,10 @@ def bend_the_head(face: Located, box: Tensor, seen: Seen) -> Plan:
     inside = torch.lerp(_eased(beyond, _FACE_EDGE), _eased(beyond, _FAR_FACE_EDGE), far_cheek)
     no_hair = 1 - shrink_mask(ramp(person, 0.3, 0.7), _OVERLAP_PX)
     far_ear = far_cheek * no_hair * ramp(beyond + _LESS_FOR_HAIR * ramp(heights, *_ABOVE_THE_EAR), *_EAR_REACH)
-    lacking = torch.maximum(far_ear, ramp(depth, *_CUT_OFF)) * without_the_neck(beyond, heights)
+    lacking = torch.maximum(far_ear, ramp(depth, *CUT_OFF)) * without_the_neck(beyond, heights)
+    head = torch.maximum(inside, torch.maximum(lacking, cut_off_neck(places, depth)))
     same_skin = ramp(beyond, *_SAME_SKIN) * (depth > 0) * (1 - far_side)
-    return keep_the_head(seen)._replace(flow=flow, head=torch.maximum(inside, lacking), same_skin=same_skin)
+    return keep_the_head(seen)._replace(flow=flow, head=head, same_skin=same_skin)
 
 
 def _flow(face: Located, box: Tensor, places: Tensor, beyond: Tensor) -> Tensor:

@@ -41,8 +41,10 @@ def missing_grain(photo: Tensor, head: Tensor, alpha: Tensor, erased: Tensor) ->
     It is the same each time.
     """
     on_the_head, beside_the_fill = alpha > 0.9, (erased > 0.01) & (erased < 0.5) & (alpha == 0)
-    head_variance = max(0.0, _grain(photo, on_the_head) ** 2 - _grain(head, on_the_head) ** 2)
-    fill_variance = _grain(photo, beside_the_fill) ** 2 * erased * (2 - erased)
+    skin_grain = _grain(photo, on_the_head)
+    head_variance = max(0.0, skin_grain**2 - _grain(head, on_the_head) ** 2)
+    # Whatever is finer there than on the skin is detail.
+    fill_variance = min(skin_grain, _grain(photo, beside_the_fill)) ** 2 * erased * (2 - erased)
     noise = torch.randn(alpha.shape, generator=torch.Generator().manual_seed(0), device="cpu").to(alpha.device)
     return noise * (alpha * head_variance + (1 - alpha) * fill_variance).sqrt()
 

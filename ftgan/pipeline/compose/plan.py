@@ -18,6 +18,9 @@ from ftgan.pipeline.locate import Located
 
 # The new head ends at its jaw, by the distance beyond it. Its hair and ears end at a height.
 _JAW_EDGE, _SIDES_END = (0.0, -0.06), (0.85, 0.45)
+_NECK_SIDES, _NECK_END = (1.0, 0.85), (1.95, 1.4)
+# By the depth inside the photo's edge: where the new head stands in for what that cuts off.
+CUT_OFF = (0.5, 0.25)
 # As a share of the SCENE.
 _LEAST_BACKGROUND = 0.01
 
@@ -48,6 +51,12 @@ def towards_the_near_side(face: Located, places: Tensor) -> Tensor:
 def without_the_neck(beyond_the_face: Tensor, heights: Tensor) -> Tensor:
     """Where the new head has its face, hair and ears."""
     return torch.maximum(ramp(beyond_the_face, *_JAW_EDGE), ramp(heights, *_SIDES_END))
+
+
+def cut_off_neck(places: Tensor, depth: Tensor) -> Tensor:
+    """Where the new head brings its own neck, since the photo ends there. It fades out before any shoulders."""
+    across, heights = places.unbind(-1)
+    return ramp(across.abs(), *_NECK_SIDES) * ramp(heights, *_NECK_END) * ramp(depth, *CUT_OFF)
 
 
 def background(seen: Seen) -> Tensor:

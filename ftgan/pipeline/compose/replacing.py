@@ -9,7 +9,7 @@ from alignment.geometry.layouts import CHIN
 from alignment.geometry.maps import ramp
 from alignment.geometry.oval import Oval
 from ftgan.pipeline.compose.outline import Outline
-from ftgan.pipeline.compose.plan import Plan, keep_the_head, towards_the_near_side, with_stray_hairs, without_the_neck
+from ftgan.pipeline.compose.plan import Plan, cut_off_neck, keep_the_head, towards_the_near_side, with_stray_hairs, without_the_neck
 from ftgan.pipeline.compose.scene import SCENE, Seen, canvas_to_units
 from ftgan.pipeline.locate import Located
 
@@ -50,7 +50,7 @@ def replace_the_head(face: Located, box: Tensor, seen: Seen) -> Plan:
         flow=torch.stack([across, torch.zeros_like(across)])[None],
         erased=old_head * with_stray_hairs(seen.person),
         shade=1 - _JAW_SHADOW * shadow,
-        head=without_the_neck(beyond, heights),
+        head=torch.maximum(without_the_neck(beyond, heights), cut_off_neck(places, seen.depth)),
     )
 
 
