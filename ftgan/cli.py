@@ -141,19 +141,19 @@ def frontalize(
 ) -> None:
     """Write a frontal picture of the face in each photo or video. The same command resumes."""
     with importing_torch():
+        from ftgan.commands.frontalize.processes import Processes
         from ftgan.commands.frontalize.run import Request, frontalize_folder, help_frontalize
-        from ftgan.commands.frontalize.team import Team
         from ftgan.pipeline.frontalizer import Frontalizer
         from ftgan.runtime.terminal import be_quiet
 
     request = Request(sources, out, sheet, combine, file_format, as_json)
     request.check(faces, background)
-    with closing(Team()) as team:
+    with closing(Processes()) as processes:
         frontalizer = Frontalizer(
             method,
             model,
             faces,
-            device or team.device,
+            device or processes.device,
             keypoints,
             size=size,
             framing=framing,
@@ -163,11 +163,11 @@ def frontalize(
             min_quality=min_quality,
             min_yaw=min_yaw,
         )
-        if team.rank:
+        if processes.rank:
             be_quiet()
-            help_frontalize(frontalizer, request, team)
+            help_frontalize(frontalizer, request, processes)
             return
-        summary = frontalize_folder(frontalizer, request, team)
+        summary = frontalize_folder(frontalizer, request, processes)
     print(summary, file=sys.stderr if as_json else sys.stdout)
     raise typer.Exit(summary.exit_status)
 
@@ -339,11 +339,11 @@ def recognition(
     device: DeviceOption = None,
 ) -> None:
     """Measure recognition by yaw, with and without frontalizing. The same command resumes."""
-    from ftgan.benchmark.recognition.entrants import Entrants
+    from ftgan.benchmark.recognition.choices import Choices
     from ftgan.benchmark.recognition.run import Plan, run_benchmark
 
-    entrants = Entrants(recognizer or (), method or (), model or (), outputs or (), guide)
-    _finish(run_benchmark(Plan(data, entrants, protocol, split, people, ordinary), out, device))
+    choices = Choices(recognizer or (), method or (), model or (), outputs or (), guide)
+    _finish(run_benchmark(Plan(data, choices, protocol, split, people, ordinary), out, device))
 
 
 @benchmark.command()
@@ -362,11 +362,11 @@ def pairs(
     device: DeviceOption = None,
 ) -> None:
     """Measure verification on LFW's, YouTube Faces' or CFP's folds. The same command resumes."""
-    from ftgan.benchmark.recognition.entrants import Entrants
+    from ftgan.benchmark.recognition.choices import Choices
     from ftgan.benchmark.recognition.pairs import PairsPlan, benchmark_pairs
 
-    entrants = Entrants(recognizer or (), method or (), model or (), outputs or (), guide)
-    _finish(benchmark_pairs(PairsPlan(data, entrants, pairs, frames, split, people), out, device))
+    choices = Choices(recognizer or (), method or (), model or (), outputs or (), guide)
+    _finish(benchmark_pairs(PairsPlan(data, choices, pairs, frames, split, people), out, device))
 
 
 @benchmark.command()

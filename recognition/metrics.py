@@ -73,19 +73,18 @@ def ranks(distances: np.ndarray, same: np.ndarray) -> np.ndarray:
 class PairDistances:
     """Pairs of one person and of two. Each statistic takes a weight for every pair, in the order that they were given.
 
-    A pair with a missed face is wrong at every threshold: two people are accepted, and one is rejected.
+    A missed face fails a pair of one person at every threshold. It earns nothing in a pair of two, which is left out.
     """
 
     def __init__(self, distances: np.ndarray, same: np.ndarray) -> None:
-        distances = np.where(np.isfinite(distances) | same, distances, -np.inf)
         steps, self._step = np.unique(distances, return_inverse=True)
-        self._same, self._is_reachable = same, steps < np.inf
+        self._same, self._strangers, self._is_reachable = same, ~same & np.isfinite(distances), steps < np.inf
 
     def roc(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """False and true accept rates, as the threshold rises past each distance."""
         false, true = (
             np.bincount(self._step, weights * kind).cumsum()[self._is_reachable] / max((weights * kind).sum(), 1e-12)
-            for kind in (~self._same, self._same)
+            for kind in (self._strangers, self._same)
         )
         return np.append(0, false), np.append(0, true)
 

@@ -6,9 +6,10 @@ from PIL import Image, ImageDraw
 
 from alignment.geometry.canvas import to_picture
 from ftgan import Frontalizer, warp
+from ftgan.files.images import load_image
 
-VIEWS = ["a_left_profile", "a_right_quarter", "b_left_quarter", "b_right_profile", "c_left_profile", "c_right_quarter"]
-SIDE_PX, STEP_PX = 160, 164
+VIEWS = ["a_right_quarter", "b_left_quarter", "b_left_profile", "c_right_quarter"]
+SIDE_PX, STEP_PX = 200, 204
 
 
 def save_rows(rows: Sequence[Sequence[Image.Image]], file: str, labels: Sequence[str] = ()) -> None:
@@ -39,8 +40,8 @@ def stages(frontalizer: Frontalizer, photo: str) -> dict[str, Image.Image]:
 
 
 def main() -> None:
-    frontalizers = Frontalizer("align"), Frontalizer(refine=True)
-    save_rows([[one(f"demo/{view}.jpg")[0].image for view in VIEWS] for one in frontalizers], "docs/example.jpg")
+    photos, in_place = [load_image(f"demo/{view}.jpg") for view in VIEWS], Frontalizer(framing="photo", refine=True)
+    save_rows([photos, [in_place(photo)[0].image for photo in photos]], "docs/example.jpg")
     shown = stages(Frontalizer(), "demo/b_left_quarter.jpg")
     save_rows([list(shown.values())], "docs/stages.jpg", list(shown))
 

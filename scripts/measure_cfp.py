@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from ftgan import Frontalizer, Matcher, NoFaceError
-from ftgan.benchmark.recognition.contestants import Contestant
+from ftgan.benchmark.recognition.evaluators import Evaluator
 from ftgan.benchmark.recognition.methods import Frontalized, Method, Probe
 from ftgan.data.layouts import Photo
 from ftgan.data.protocols import enrol
@@ -55,7 +55,7 @@ class Cfp:
     def quality(self) -> None:
         matcher = Matcher()
         frontalizer, faces = matcher.embedder.frontalizer, embed_photos(matcher, self.profiles, self.cache_file)
-        facenet = Contestant(load_recognizer("facenet", frontalizer.locator.device), Frontalized("gan", frontalizer))
+        facenet = Evaluator(load_recognizer("facenet", frontalizer.locator.device), Frontalized("gan", frontalizer))
         pictured = sorted(faces, key=lambda photo: faces[photo].quality)
         with closing(EmbeddingCache(self.cache_file)) as cache:
             probes = [facenet.embed(Probe(photo.path, frontalizer.locator), cache, False) for photo in pictured]
@@ -65,7 +65,7 @@ class Cfp:
 
     def combine(self) -> None:
         plain = Frontalizer()
-        dlib = Contestant(load_recognizer("dlib", plain.locator.device), Method())
+        dlib = Evaluator(load_recognizer("dlib", plain.locator.device), Method())
         folders = [
             [plain.appearances_in(load_photo(photo.path)) for photo in self.profiles if photo.person == front.person]
             for front in self.fronts
@@ -84,7 +84,7 @@ class Cfp:
             )
 
     def _recognised(
-        self, judge: Contestant, frontalizer: Frontalizer, probes: Sequence[Arrays], photos: Sequence[Photo]
+        self, judge: Evaluator, frontalizer: Frontalizer, probes: Sequence[Arrays], photos: Sequence[Photo]
     ) -> np.ndarray:
         with closing(EmbeddingCache(self.cache_file)) as cache:
             known = [judge.embed(Probe(photo.path, frontalizer.locator), cache, True) for photo in self.fronts]
@@ -92,7 +92,7 @@ class Cfp:
         return rank_one(judge.compare(probes, known).distances, same)
 
 
-def _embedding_of_combined(frontalizer: Frontalizer, judge: Contestant, folder: list[list[Appearance]]) -> Arrays:
+def _embedding_of_combined(frontalizer: Frontalizer, judge: Evaluator, folder: list[list[Appearance]]) -> Arrays:
     with suppress(NoFaceError):
         face = frontalizer.combine_appearances([list(map(copy, photo)) for photo in folder])
         if (embedding := stock_embedding(judge.recognizer, face.image)) is not None:

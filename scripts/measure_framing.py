@@ -16,7 +16,7 @@ import torch
 from PIL import Image
 
 from ftgan import Frontalizer, Located
-from ftgan.benchmark.recognition.contestants import Contestant
+from ftgan.benchmark.recognition.evaluators import Evaluator
 from ftgan.benchmark.recognition.methods import Frontalized, Probe
 from ftgan.data.portraits import read_portraits
 from ftgan.data.protocols import enrol
@@ -53,7 +53,10 @@ def sheets(sets: Path, out: Path) -> None:
 
 def recognition(cfp: Path, cache_file: Path) -> None:
     """The head is made at 224 px, so that its face has as many pixels as the face framing's."""
-    photos, framings = read_splits([cfp], None)["val"], {"face": Frontalizer(), "head": Frontalizer(framing="head", size=224)}
+    photos, framings = (
+        read_splits([cfp], None)["val"],
+        {"face": Frontalizer(), "head": Frontalizer(framing="head", size=224)},
+    )
     gallery, locator = list(enrol(photos).values()), framings["face"].locator
     profiles = [photo for photo in photos if not photo.frontal and int(photo.path.stem) <= _PROFILES_EACH]
     probes = [Probe(photo.path, locator) for photo in profiles]
@@ -62,7 +65,7 @@ def recognition(cfp: Path, cache_file: Path) -> None:
         for name in ("dlib", "facenet", "sface"):
             recognizer = load_recognizer(name, torch.device("cpu"))
             for framing, frontalizer in framings.items():
-                judge = Contestant(recognizer, Frontalized(framing, frontalizer))
+                judge = Evaluator(recognizer, Frontalized(framing, frontalizer))
                 known = [judge.embed(Probe(front.path, locator), cache, True) for front in gallery]
                 distances = judge.compare([judge.embed(probe, cache, False) for probe in probes], known).distances
                 print(f"{name}, {framing} framing: rank-1 {rank_one(distances, same).mean():.1%}")

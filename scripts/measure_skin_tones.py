@@ -14,7 +14,7 @@ import torch
 
 from alignment.geometry.canvas import photo_extents
 from ftgan import Frontalizer, Located
-from ftgan.benchmark.recognition.contestants import Contestant
+from ftgan.benchmark.recognition.evaluators import Evaluator
 from ftgan.benchmark.recognition.methods import Frontalized, Probe
 from ftgan.data.protocols import enrol
 from ftgan.data.splits import read_splits
@@ -55,7 +55,7 @@ def main(cfp: Path, cache_file: Path) -> None:
     }
     with closing(EmbeddingCache(cache_file)) as cache:
         for name in ("dlib", "facenet", "sface"):
-            judge = Contestant(load_recognizer(name, torch.device("cpu")), Frontalized("gan", frontalizer))
+            judge = Evaluator(load_recognizer(name, torch.device("cpu")), Frontalized("gan", frontalizer))
             known = [judge.embed(Probe(front.path, locator), cache, True) for front in gallery]
             distances = judge.compare([judge.embed(probe, cache, False) for probe in probes], known).distances
             columns[f"{name} rank-1"] = rank_one(distances, same)

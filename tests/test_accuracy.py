@@ -7,7 +7,7 @@ import pytest
 from conftest import read_csv
 
 from ftgan import Frontalizer, Matcher
-from ftgan.benchmark.recognition.entrants import Entrants
+from ftgan.benchmark.recognition.choices import Choices
 from ftgan.benchmark.recognition.ordinary import make_ordinary
 from ftgan.benchmark.recognition.run import Plan, run_benchmark
 from ftgan.data.portraits import read_portraits
@@ -29,7 +29,7 @@ def photos(data):
 @pytest.fixture(scope="module")
 def london_run(data, dlib, facenet, tmp_path_factory):
     out = tmp_path_factory.mktemp("london")
-    run_benchmark(Plan(data / "london", Entrants(methods=["original", "gan", "matcher"])), out)
+    run_benchmark(Plan(data / "london", Choices(methods=["original", "gan", "matcher"])), out)
     return out
 
 
@@ -116,7 +116,7 @@ def test_few_strangers_are_named_among_people_of_one_age_and_look(recognizer, da
 
 
 def test_stock_recognisers_reproduce_the_known_hpid_figures(data, dlib, facenet, tmp_path):
-    scores = run_benchmark(Plan(data / "hpid", Entrants(methods=["original"]), protocol="everyone"), tmp_path).scores
+    scores = run_benchmark(Plan(data / "hpid", Choices(methods=["original"]), protocol="everyone"), tmp_path).scores
     for name, percent in {"facenet": [100] * 6, "dlib": [100, 97, 97, 60, 30, 20]}.items():
         hits = [row.value * row.n for row in scores if (row.recognizer, row.metric) == (name, "rank1") and row.yaw]
         assert np.abs(np.round(hits) - np.round(np.array(percent) * 0.3)).max() <= 2

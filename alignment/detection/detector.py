@@ -17,13 +17,13 @@ from alignment.geometry.maps import to_device
 SMALLEST_FACE_PX = 20
 # Larger photos are searched on a copy with about this many pixels.
 SEARCH_PIXELS = 1_500_000
-# A glance searches copies of this longer side, for faces from `_GLANCE_FACE_PX`.
-_GLANCE_SIDES_PX = (224, 640)
-_GLANCE_FACE_PX = 40
-# A face near the smallest that a glance finds could have a larger neighbour that it missed.
-_CLEARLY_FOUND_PX = 1.4 * _GLANCE_FACE_PX
-# A photo that seems to have no face gets a last look, on copies of this longer side, turned by these degrees.
-_LAST_SIDE_PX, _LAST_TURNS = 256, (0, 22, -22)
+# A coarse pass searches copies of this longer side, for faces from `_COARSE_FACE_PX`.
+_COARSE_SIDES_PX = (224, 640)
+_COARSE_FACE_PX = 40
+# A face near the smallest that a coarse pass finds could have a larger neighbour that it missed.
+_CLEARLY_FOUND_PX = 1.4 * _COARSE_FACE_PX
+# A photo that seems to have no face gets a fallback search, on copies of this longer side, turned by these degrees.
+_FALLBACK_SIDE_PX, _FALLBACK_TURNS = 256, (0, 22, -22)
 # A face that fills its photo is sought on a copy of this shorter side at most.
 _FILLED_SIDE_PX = 256
 # A face on its side or head is sought on a copy of this longer side at most.
@@ -64,15 +64,15 @@ class Detector:
     def __init__(self, device: torch.device) -> None:
         self._device, self._cascade = device, Cascade().eval().to(device)
 
-    def largest(self, photos: Sequence[Image.Image], last_look: bool = True) -> list[list[Detection]]:
+    def largest(self, photos: Sequence[Image.Image], fallback_search: bool = True) -> list[list[Detection]]:
         """One face or none for each photo. The search of a photo stops at the coarsest scale that has a face."""
-        found = self._largest_at_a_glance(photos)
+        found = self._largest_by_coarse_passes(photos)
         pairs = zip(photos, found, strict=True)
-        return [_detections(face if len(face) else self._search(photo, last_look)[:1]) for photo, face in pairs]
+        return [_detections(face if len(face) else self._search(photo, fallback_search)[:1]) for photo, face in pairs]
 
     def all(self, photo: Image.Image) -> list[Detection]:
         """Every face. The one that `largest` gives has the same rectangle here."""
-        return _detections(self._with_the_rest(photo, self._largest_at_a_glance([photo])[0]))
+        return _detections(self._with_the_rest(photo, self._largest_by_coarse_passes([photo])[0]))
 
     def in_video(self, frame: Image.Image) -> list[Detection]:
         """Every face that one quick search finds. What it misses, another frame may show."""
@@ -86,7 +86,7 @@ class Detector:
         turned = [copy.rotate(90 * turns, expand=True) for turns in (1, 2, 3)]
         return [
             _turned_back(replace(face, rectangle=face.rectangle * factor), turns, photo)
-            for turns, faces in enumerate(self.largest(turned, last_look=False), 1)
+            for turns, faces in enumerate(self.largest(turned, fallback_search=False), 1)
             for face in faces
         ]
 
@@ -97,29 +97,31 @@ class Detector:
 
     def nearest(self, photo: Image.Image, point: Tensor) -> list[Detection]:
         """One face or none: that whose centre is nearest to a point (2,)."""
-        (faces,) = self._largest_at_a_glance([photo])
+        (faces,) = self._largest_by_coarse_passes([photo])
         if not (len(faces) and ((faces[0, :2] < point) & (point < faces[0, :2] + faces[0, 2:4])).all()):
             faces = self._with_the_rest(photo, faces)
         return _detections(faces[(faces[:, :2] + faces[:, 2:4] / 2 - point).norm(dim=1).argsort()[:1]])
 
-    def _largest_at_a_glance(self, photos: Sequence[Image.Image]) -> list[Tensor]:
+    def _largest_by_coarse_passes(self, photos: Sequence[Image.Image]) -> list[Tensor]:
         found = [torch.empty(0, 5)] * len(photos)
-        for side_px in _GLANCE_SIDES_PX:
+        for side_px in _COARSE_SIDES_PX:
             if pending := [i for i, photo in enumerate(photos) if not len(found[i]) and max(photo.size) >= side_px]:
-                for i, rectangles in zip(pending, self._glance([photos[i] for i in pending], side_px), strict=True):
+                for i, rectangles in zip(
+                    pending, self._coarse_pass([photos[i] for i in pending], side_px), strict=True
+                ):
                     found[i] = rectangles[:1]
         return found
 
     def _with_the_rest(self, photo: Image.Image, found: Tensor) -> Tensor:
         return _by_size(_distinct(torch.cat([found, self._search(photo)])))
 
-    def _glance(self, photos: Sequence[Image.Image], side_px: int) -> list[Tensor]:
+    def _coarse_pass(self, photos: Sequence[Image.Image], side_px: int) -> list[Tensor]:
         factors = [max(photo.size) / side_px for photo in photos]
-        found = self._find([_square_copy(photo, side_px) for photo in photos], _GLANCE_FACE_PX)
+        found = self._find([_square_copy(photo, side_px) for photo in photos], _COARSE_FACE_PX)
         clear = (faces[faces[:, 3] >= _CLEARLY_FOUND_PX] for faces in found)
         return list(map(_scaled, clear, factors))
 
-    def _search(self, photo: Image.Image, last_look: bool = True) -> Tensor:
+    def _search(self, photo: Image.Image, fallback_search: bool = True) -> Tensor:
         factor = math.ceil(math.sqrt(photo.width * photo.height / SEARCH_PIXELS))
         if not factor or min(photo.size) < SMALLEST_FACE_PX * factor:
             return torch.empty(0, 5)
@@ -127,7 +129,7 @@ class Detector:
         copy = photo.resize((width, height), Image.Resampling.BOX, (0, 0, width * factor, height * factor), 1)
         (faces,) = self._find([copy], SMALLEST_FACE_PX)
         faces = faces if len(faces) else self._search_within_a_margin(copy)
-        return _scaled(self._last_look(copy) if last_look and not len(faces) else faces, factor)
+        return _scaled(self._fallback_search(copy) if fallback_search and not len(faces) else faces, factor)
 
     def _search_within_a_margin(self, photo: Image.Image) -> Tensor:
         """A face that fills the picture is larger than any window that MTCNN tries."""
@@ -138,15 +140,15 @@ class Detector:
         faces[:, :2] -= margin
         return _scaled(faces, factor)
 
-    def _last_look(self, photo: Image.Image) -> Tensor:
+    def _fallback_search(self, photo: Image.Image) -> Tensor:
         """MTCNN misses many profiles that nod, or that stand before a busy background."""
-        square, middle = _square_copy(photo, _LAST_SIDE_PX), _LAST_SIDE_PX / 2
-        turned = [square.rotate(turn, Image.Resampling.BILINEAR, fillcolor=PADDING_RGB) for turn in _LAST_TURNS]
-        found = self._find(turned, _GLANCE_FACE_PX, PATIENT_THRESHOLDS)
-        for turn, faces in zip(map(math.radians, _LAST_TURNS), found, strict=True):
+        square, middle = _square_copy(photo, _FALLBACK_SIDE_PX), _FALLBACK_SIDE_PX / 2
+        turned = [square.rotate(turn, Image.Resampling.BILINEAR, fillcolor=PADDING_RGB) for turn in _FALLBACK_TURNS]
+        found = self._find(turned, _COARSE_FACE_PX, PATIENT_THRESHOLDS)
+        for turn, faces in zip(map(math.radians, _FALLBACK_TURNS), found, strict=True):
             back = torch.tensor([[math.cos(turn), math.sin(turn)], [-math.sin(turn), math.cos(turn)]])
             faces[:, :2] = (faces[:, :2] + faces[:, 2:4] / 2 - middle) @ back + middle - faces[:, 2:4] / 2
-        return _scaled(_by_size(_distinct(torch.cat(found))), max(photo.size) / _LAST_SIDE_PX)
+        return _scaled(_by_size(_distinct(torch.cat(found))), max(photo.size) / _FALLBACK_SIDE_PX)
 
     def _find(
         self,

@@ -11,7 +11,7 @@ import torch
 
 from ftgan.benchmark.recognition.people import with_yaws
 from ftgan.benchmark.speed import scenes, stock
-from ftgan.benchmark.speed.races import COLUMNS, RESULTS, Race, run_races
+from ftgan.benchmark.speed.comparisons import COLUMNS, RESULTS, Comparison, run_comparisons
 from ftgan.commands.embed import embed
 from ftgan.commands.frontalize.run import Request, frontalize_folder
 from ftgan.commands.identify import identify
@@ -23,7 +23,7 @@ from ftgan.matching.gallery import Gallery, gallery_cache
 from ftgan.matching.matcher import Matcher
 from ftgan.matching.recognizers import load_recognizer
 from ftgan.models.recognizers import dlib_installed, is_downloaded
-from ftgan.models.rehearsal import rehearsal_photos
+from ftgan.models.sample_photos import sample_photos
 from ftgan.pipeline.frontalizer import Frontalizer
 from ftgan.pipeline.locate import Locator
 from ftgan.pipeline.options import DEFAULT_GUIDE, DEFAULT_RECOGNIZER
@@ -49,30 +49,30 @@ def time_commands(photos: Sequence[Path], out: Path, device_name: str | None) ->
     device = choose_device(device_name)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
-        races = [*_frontalizing(photos, folder, device), *_matching(photos, folder, device, stack)]
-        return run_races([*races, *_preparing(photos, device)], out, hardware(device))
+        comparisons = [*_frontalizing(photos, folder, device), *_matching(photos, folder, device, stack)]
+        return run_comparisons([*comparisons, *_preparing(photos, device)], out, hardware(device))
 
 
-def _frontalizing(photos: Sequence[Path], folder: Path, device: torch.device) -> Iterator[Race]:
+def _frontalizing(photos: Sequence[Path], folder: Path, device: torch.device) -> Iterator[Comparison]:
     pipeline, few = stock.StockPipeline(device), photos[::_FEWER_LARGE]
     largest, every = (Frontalizer(faces=faces, device=device) for faces in ("largest", "all"))
     whole, detection = ("stock pipeline", pipeline.frontalize), ("MTCNN alone", pipeline.detect)
     of_largest, of_every = ((partial(frontalize_command, one), partial(_batch, one)) for one in (largest, every))
-    yield Race("frontalize", photos, *whole, *of_largest)
-    yield Race("frontalize, one at a time", photos, *whole, python=partial(_one_at_a_time, largest))
+    yield Comparison("frontalize", photos, *whole, *of_largest)
+    yield Comparison("frontalize, one at a time", photos, *whole, python=partial(_one_at_a_time, largest))
     if _can_be_timed("--refine", [DEFAULT_GUIDE]):
         refining = Frontalizer(refine=True, device=device)
         runs = partial(frontalize_command, refining), partial(_batch, refining)
-        yield Race("frontalize --refine", photos[::_FEWER_MATCHED], *whole, *runs)
-    yield Race("frontalize, 12 MP", scenes.phone_photos(few, folder), "decoding alone", stock.decode, *of_largest)
-    yield Race("all 6 faces, 3 MP", scenes.group_photos(photos, len(few), folder), *detection, *of_every)
+        yield Comparison("frontalize --refine", photos[::_FEWER_MATCHED], *whole, *runs)
+    yield Comparison("frontalize, 12 MP", scenes.phone_photos(few, folder), "decoding alone", stock.decode, *of_largest)
+    yield Comparison("all 6 faces, 3 MP", scenes.group_photos(photos, len(few), folder), *detection, *of_every)
     for name, size in (("3 MP", scenes.SCENE_SIZE), ("0.3 MP", scenes.SMALL_SCENE_SIZE)):
-        yield Race(f"no face, {name}", scenes.empty_scenes(size, len(few), folder), *detection, *of_largest)
+        yield Comparison(f"no face, {name}", scenes.empty_scenes(size, len(few), folder), *detection, *of_largest)
 
 
-def _matching(photos: Sequence[Path], folder: Path, device: torch.device, stack: ExitStack) -> Iterator[Race]:
+def _matching(photos: Sequence[Path], folder: Path, device: torch.device, stack: ExitStack) -> Iterator[Comparison]:
     (known := folder / "known").mkdir()
-    rehearsal_photos()[2].save(known / "composite.png")
+    sample_photos()[2].save(known / "composite.png")
     stack.callback(gallery_cache(known).unlink, missing_ok=True)
     some = photos[::_FEWER_MATCHED]
     # MobileFaceNet comes without a detector, so it is timed against the usual stock choice.
@@ -83,10 +83,10 @@ def _matching(photos: Sequence[Path], folder: Path, device: torch.device, stack:
         matcher = Matcher(name, device=device)
         baseline = f"stock {stock_name}", partial(stock.embed, load_recognizer(stock_name, device))
         in_python = partial(_identify_each, stack.enter_context(closing(matcher.gallery(known))))
-        yield Race(f"identify, {name}", some, *baseline, partial(_identify_command, matcher, known), in_python)
-        yield Race(f"verify, {name}", some, *baseline, python=partial(_verify_pairs, matcher))
+        yield Comparison(f"identify, {name}", some, *baseline, partial(_identify_command, matcher, known), in_python)
+        yield Comparison(f"verify, {name}", some, *baseline, python=partial(_verify_pairs, matcher))
         if name == DEFAULT_RECOGNIZER:
-            yield Race("embed", some, *baseline, partial(_embed_command, matcher), partial(_embed_many, matcher))
+            yield Comparison("embed", some, *baseline, partial(_embed_command, matcher), partial(_embed_many, matcher))
 
 
 def _can_be_timed(what: str, recognizers: Sequence[str]) -> bool:
@@ -96,10 +96,10 @@ def _can_be_timed(what: str, recognizers: Sequence[str]) -> bool:
     return not missing
 
 
-def _preparing(photos: Sequence[Path], device: torch.device) -> Iterator[Race]:
+def _preparing(photos: Sequence[Path], device: torch.device) -> Iterator[Comparison]:
     baseline = "frontalize --method align", partial(frontalize_command, Frontalizer("align", device=device))
-    yield Race("preparing to train", photos, *baseline, partial(_prepare_crops, MaskedLabels(device)))
-    yield Race("preparing to benchmark", photos, *baseline, partial(_estimate_yaws, Locator(device)))
+    yield Comparison("preparing to train", photos, *baseline, partial(_prepare_crops, MaskedLabels(device)))
+    yield Comparison("preparing to benchmark", photos, *baseline, partial(_estimate_yaws, Locator(device)))
 
 
 def _batch(frontalizer: Frontalizer, photos: Sequence[Path], out: Path) -> None:

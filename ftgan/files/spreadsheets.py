@@ -22,8 +22,8 @@ def _cell(value: object) -> object:
     return str(value).lower() if isinstance(value, bool) else value
 
 
-def check_replaceable(path: Path, columns: Sequence[str]) -> None:
-    """Refuse a file that is not an earlier table of this kind, as ftgan or a spreadsheet saved it.
+def check_replaceable(path: Path, *kinds: Sequence[str]) -> None:
+    """Refuse a file that is not an earlier table with one of these kinds of columns, as ftgan or a spreadsheet saved it.
 
     An earlier version's table starts with the same columns, and may lack later ones. One that listed more of
     something repeats a column with a number: `nearest_2`.
@@ -32,15 +32,24 @@ def check_replaceable(path: Path, columns: Sequence[str]) -> None:
         return
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         header = file.readline(100_000).strip().replace('"', "").replace(";", ",").split(",")
-    known = all(name in columns or re.sub(r"_\d+$", "", name) in columns for name in header)
-    if header[:_LEADING_COLUMNS] != list(columns[:_LEADING_COLUMNS]) or not known:
+    if not any(_is_header_of(header, columns) for columns in kinds):
         raise FtganError(f"{path} exists and holds something else. Move it, or choose another output.")
 
 
+def _is_header_of(header: list[str], columns: Sequence[str]) -> bool:
+    known = all(name in columns or re.sub(r"_\d+$", "", name) in columns for name in header)
+    return known and header[:_LEADING_COLUMNS] == list(columns[:_LEADING_COLUMNS])
+
+
 @contextmanager
-def writing_table(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Mapping[str, object]], object]]:
-    """Yield a function that adds a row. The UTF-8 file appears, whole, when the block ends."""
-    check_replaceable(path, columns)
+def writing_table(
+    path: Path, columns: Sequence[str], *other_kinds: Sequence[str]
+) -> Iterator[Callable[[Mapping[str, object]], object]]:
+    """Yield a function that adds a row. The UTF-8 file appears, whole, when the block ends.
+
+    It may replace a table that has these columns, or those of the `other_kinds`.
+    """
+    check_replaceable(path, columns, *other_kinds)
     with replacing(path) as partial, partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         writer = csv.DictWriter(file, columns)
         writer.writeheader()

@@ -21,7 +21,7 @@ from ftgan.files.video import Clip
 from ftgan.matching.recognizers import RecognizerChoice, load_recognizer
 from ftgan.matching.template import FORMAT_VERSION, Origin, Template, pack, unpack
 from ftgan.models.graphs import Part, run_as_graphs
-from ftgan.models.rehearsal import rehearsal_photos
+from ftgan.models.sample_photos import sample_photos
 from ftgan.pipeline.describing import describe_largest
 from ftgan.pipeline.face import Face
 from ftgan.pipeline.frontalizer import Frontalizer
@@ -188,9 +188,9 @@ class Embedder:
         quick = copy.copy(stock)
         quick.embedding_runner = runner = nn.Sequential(stock.network)
 
-        def rehearse() -> None:
-            faces = filter(None, self.frontalizer.locator.largest_of_each(rehearsal_photos()))
+        def run_calibration() -> None:
+            faces = filter(None, self.frontalizer.locator.largest_of_each(sample_photos()))
             quick.embed_faces(list(map(self._in_photo, faces)))
 
-        run_as_graphs([Part(runner, "forward", self.digest, tolerance=0.15)], rehearse)
+        run_as_graphs([Part(runner, "forward", self.digest, tolerance=0.15)], run_calibration)
         return quick

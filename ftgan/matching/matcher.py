@@ -31,7 +31,7 @@ from recognition.thresholds import FALSE_ACCEPTS
 
 log = logging.getLogger(__name__)
 
-# Strangers look alike before a face is refused. Between these degrees of wear, a threshold falls by this share.
+# The threshold tightens as the image degrades: by this share, between these degrees of wear.
 _WEAR, _TIGHTENING = (0.35, 1.0), 0.16
 
 

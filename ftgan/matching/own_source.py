@@ -9,7 +9,7 @@ from types import ModuleType
 import numpy as np
 
 from ftgan.files.digests import digest, file_digest
-from ftgan.models.rehearsal import rehearsal_photos
+from ftgan.models.sample_photos import sample_photos
 from recognition.own import OwnRecognizer
 
 _INSTALLED = {"site-packages", "dist-packages"}
@@ -21,7 +21,7 @@ def source_digest(own: OwnRecognizer, file: Path | None) -> str:
     files = {*_defining_files(type(own)), *filter(None, [file])}
     folders = {one.resolve().parent for one in files if not _INSTALLED & set(one.parts)}
     files |= {one for one in _imported_files() if folders & set(one.parents)}
-    found = [np.round(np.array(own.detect(photo), float), 1).tolist() for photo in rehearsal_photos()[:_PHOTOS_TRIED]]
+    found = [np.round(np.array(own.detect(photo), float), 1).tolist() for photo in sample_photos()[:_PHOTOS_TRIED]]
     return digest(f"{sorted({str(file_digest(one.resolve())) for one in files})} {found}".encode())
 
 

@@ -30,7 +30,7 @@ class _Method(nn.Module):
         return getattr(self.network, self._name)(*arguments)
 
 
-class _Evened(nn.Module):
+class _Equalized(nn.Module):
     """A convolution whose output channels have one range until they are scaled back, so that each gets all 8 bits."""
 
     def __init__(self, conv: nn.Conv2d, outputs: Tensor) -> None:
@@ -45,7 +45,7 @@ class _Evened(nn.Module):
         return self.conv(maps * 2) * self._reach.view(-1, 1, 1) + self._middle.view(-1, 1, 1)
 
 
-def _even_out(method: _Method, part: Part, calls: Sequence[tuple[Tensor, ...]]) -> None:
+def _equalize_channels(method: _Method, part: Part, calls: Sequence[tuple[Tensor, ...]]) -> None:
     layers = method.network.named_modules()
     convs = {name: one for name, one in layers if isinstance(one, nn.Conv2d) and not name.startswith(part.float_layers)}
     extremes = defaultdict[nn.Module, list[Tensor]](list)
@@ -60,15 +60,15 @@ def _even_out(method: _Method, part: Part, calls: Sequence[tuple[Tensor, ...]]) 
             method(*call)
     for name, conv in convs.items():
         if conv in extremes:
-            method.network.set_submodule(name, _Evened(conv, torch.cat(extremes[conv])))
+            method.network.set_submodule(name, _Equalized(conv, torch.cat(extremes[conv])))
 
 
 @torch.no_grad()
 def derive(part: Part, calls: Sequence[tuple[Tensor, ...]]) -> bytes:
     """`calls` are typical arguments."""
     method, names = _Method(part).eval(), [f"argument_{i}" for i in range(len(calls[0]))]
-    if part.evened:
-        _even_out(method, part, calls)
+    if part.equalize_channels:
+        _equalize_channels(method, part, calls)
     first_face = tuple(argument[:1].contiguous() for argument in calls[0])
     sizes = {name: [2, 3] for name, one in zip(names, first_face, strict=True) if part.any_size and one.ndim == 4}
     with _quiet():

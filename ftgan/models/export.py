@@ -20,7 +20,9 @@ def export_generator(out: Path, model: Path | None = None) -> None:
     if out.suffix.lower() != ".onnx":
         raise FtganError(f"The output must be a file whose name ends in .onnx, not {out}.")
     if not find_spec("onnxscript") or torch.__version__ < _OLDEST_TORCH:
-        raise FtganError(f"Exporting needs ftgan's extra 'onnx'. Run: pip install onnxscript 'torch>={_OLDEST_TORCH}' torchvision")
+        raise FtganError(
+            f"Exporting needs ftgan's extra 'onnx'. Run: pip install onnxscript 'torch>={_OLDEST_TORCH}' torchvision"
+        )
     loaded = load_model(Generator, model)
     crop, warp, hidden = (torch.zeros(2, channels, *loaded.network.frame.size) for channels in (3, 3, 1))
     faces = torch.export.Dim("faces")

@@ -12,7 +12,7 @@ from alignment.geometry.frames import PORTRAIT, Frame
 from alignment.geometry.maps import constant, per_picture
 from ftgan.models.cyclegan import PixelGenerator
 from ftgan.models.guided import GuidedGenerator
-from ftgan.models.outlined import Layers, OutlinedGenerator, Portrayal
+from ftgan.models.outlined import Layers, OutlinedGenerator, PaintedPerson
 from ftgan.runtime.settings import Share
 
 # The near cheek of a face that looks left: its top left and bottom right corners, in eye-to-mouth units.
@@ -75,11 +75,11 @@ class Generator(nn.Module):
             return (self.body(2 * crop - 1).float() + 1) / 2
         frame, views = self.frame.with_size(*crop.shape[2:]), Views(crop, warp, hidden, yaw)
         if self.architecture.outlined:
-            return self.portray(views).in_surroundings(frame, crop)
+            return self.paint_person(views).in_surroundings(frame, crop)
         left, tone = _looking_left(frame, views)
         return _flip_right_lookers(self.body(frame, left.crop / tone, left.warp / tone, *left[2:]) * tone, yaw)
 
-    def portray(self, views: Views) -> Portrayal:
+    def paint_person(self, views: Views) -> PaintedPerson:
         """An outlined generator's person, and the layers that make them: in its `frame`, or up to its `head_frame`."""
         frame = self.frame.with_size(*views.crop.shape[2:])
         left, tone = _looking_left(frame, views)
@@ -87,7 +87,7 @@ class Generator(nn.Module):
         layers = Layers(*(_flip_right_lookers(maps, views.yaw) for maps in layers))
         across = torch.where(per_picture(views.yaw < 0), -1, 1) * layers.flow[:, :1]
         flow = torch.cat([across, layers.flow[:, 1:]], 1)
-        return Portrayal(_flip_right_lookers(person, views.yaw), layers._replace(flow=flow))
+        return PaintedPerson(_flip_right_lookers(person, views.yaw), layers._replace(flow=flow))
 
 
 def grown_from(start: Generator, architecture: GeneratorArchitecture) -> Generator:

@@ -40,7 +40,7 @@ class Part:
     """By ONNX's names. The others stay in float32."""
     float_layers: tuple[str, ...] = ()
     """So do these."""
-    evened: bool = False
+    equalize_channels: bool = False
     """Give each channel its own range. It costs time, and is for convolutions that no batch norm follows."""
     tolerance: float = 0.1
     """If int8 changes its output by more than this share of the output's spread, it all stays in float32."""
@@ -49,7 +49,14 @@ class Part:
 
     @property
     def cache_file(self) -> Path:
-        recipe = self.weights_digest, self.int8_operators, self.float_layers, self.evened, self.tolerance, self.any_size
+        recipe = (
+            self.weights_digest,
+            self.int8_operators,
+            self.float_layers,
+            self.equalize_channels,
+            self.tolerance,
+            self.any_size,
+        )
         name = digest(f"{code_digest(type(self.network))} {self.method} {recipe}".encode())
         return cache_folder() / f"{name}.graph"
 
@@ -100,8 +107,8 @@ def feeds(names: Sequence[str], arguments: Sequence[Tensor]) -> list[dict[str, n
     return [{name: rows[face % len(rows)][None] for name, rows in arrays.items()} for face in faces]
 
 
-def run_as_graphs(parts: Sequence[Part], rehearse: Callable[[], object]) -> None:
-    """Replace each part by its graph. `rehearse` runs them all on typical faces, which shows their values' ranges."""
+def run_as_graphs(parts: Sequence[Part], run_calibration: Callable[[], object]) -> None:
+    """Replace each part by its graph. `run_calibration` runs them on typical faces, to show their ranges."""
     if float32_only():
         return
     graphs = [_cached(part) for part in parts]
@@ -109,7 +116,7 @@ def run_as_graphs(parts: Sequence[Part], rehearse: Callable[[], object]) -> None
         from ftgan.models.deriving import derive
 
         _say_once(logging.INFO, "Preparing the models for this computer. Later starts are quicker.")
-        for number, (part, calls) in enumerate(zip(parts, _record_calls(parts, rehearse), strict=True)):
+        for number, (part, calls) in enumerate(zip(parts, _record_calls(parts, run_calibration), strict=True)):
             if calls and not graphs[number]:
                 with _DERIVING:
                     model = derive(part, calls)
@@ -163,7 +170,7 @@ def write_cached(file: Path, model: bytes) -> None:
         _say_once(logging.WARNING, f"{file.parent} can't be written, so each start is as slow.")
 
 
-def _record_calls(parts: Sequence[Part], rehearse: Callable[[], object]) -> list[list[tuple[Tensor, ...]]]:
+def _record_calls(parts: Sequence[Part], run_calibration: Callable[[], object]) -> list[list[tuple[Tensor, ...]]]:
     def recording(method: Callable[..., Tensor], calls: list[tuple[Tensor, ...]], *arguments: Tensor) -> Tensor:
         calls.append(arguments)
         return method(*arguments)
@@ -171,7 +178,7 @@ def _record_calls(parts: Sequence[Part], rehearse: Callable[[], object]) -> list
     calls: list[list[tuple[Tensor, ...]]] = [[] for _ in parts]
     for part, own in zip(parts, calls, strict=True):
         setattr(part.network, part.method, partial(recording, getattr(part.network, part.method), own))
-    rehearse()
+    run_calibration()
     for part in parts:
         delattr(part.network, part.method)
     return calls

@@ -49,7 +49,7 @@ class GuidedGenerator(Trunk):
         face = face * (1 - _EDGE_ON_LOSS * ramp(yaw, *_EDGE_ON_DEGREES) * middle)
         # The broad shading stays the generator's.
         made_light, moved_light = (_broad(picture.clamp(min=0) * face) + 0.01 for picture in (made, moved))
-        # In training the share varies, unseen, so that it can't be cancelled and the flow must fit by itself.
+        # Training varies the share without telling the network, so that paint can't cancel it.
         share = self.kept * 2 * torch.rand_like(yaw) if self.training else self.kept
         return torch.lerp(made, moved * (made_light / moved_light), (face * share).clamp(max=1))
 

@@ -28,7 +28,8 @@ class VggTrunk(nn.Module):
         maps, read = imagenet_input(pictures), []
         for place, layer in enumerate(self.features):
             maps = layer(maps)
-            read += [maps] * (place in _VGG_LAYERS_READ)
+            if place in _VGG_LAYERS_READ:
+                read.append(maps)
         return read
 
 

@@ -41,13 +41,13 @@ class Layers(NamedTuple):
     """Logits, positive where the crop shows the surroundings."""
 
 
-class Portrayal(NamedTuple):
+class PaintedPerson(NamedTuple):
     person: Tensor
     """(n, 3, h, w): meaningless outside the outline."""
     layers: Layers
 
     @staticmethod
-    def of(layers: Layers, frame: Frame, crop: Tensor, warp: Tensor) -> "Portrayal":
+    def of(layers: Layers, frame: Frame, crop: Tensor, warp: Tensor) -> "PaintedPerson":
         """Apply layers to a crop and a warp in a frame that may be finer than theirs."""
         own_size = layers.paint.shape[2:]
         layers = Layers(*(F.interpolate(maps, frame.size, mode="bilinear") for maps in layers))
@@ -64,14 +64,14 @@ class Portrayal(NamedTuple):
         """(n, 1, h, w): 1 on the person. It is sharper than the outline's odds."""
         return (2 * self.layers.outline).sigmoid()
 
-    def before(self, background: Tensor) -> Tensor:
+    def composite_over(self, background: Tensor) -> Tensor:
         return torch.lerp(background, self.person, self.alpha())
 
     def in_surroundings(self, frame: Frame, crop: Tensor) -> Tensor:
         """Before what the crop shows around the head, softly filled where the head was."""
         margin_px = max(1, round(_SURROUNDINGS_MARGIN * frame.unit_px))
         behind = shrink_mask((2 * self.layers.behind).sigmoid(), margin_px)
-        return grey_like(crop, self.before(fill_softly(crop, behind)))
+        return grey_like(crop, self.composite_over(fill_softly(crop, behind)))
 
 
 class OutlinedGenerator(Trunk):
@@ -82,7 +82,9 @@ class OutlinedGenerator(Trunk):
         super().__init__(channels, blocks, steering, outputs=11, layout_cells=LAYOUT_CELLS + 2 * _RIM_CELLS)
         self.kept, self.own_hair, self._cell_px = kept, own_hair, frame.width_px / LAYOUT_CELLS
 
-    def forward(self, frame: Frame, crop: Tensor, warp: Tensor, hidden: Tensor, yaw: Tensor, tone: Tensor) -> Portrayal:
+    def forward(
+        self, frame: Frame, crop: Tensor, warp: Tensor, hidden: Tensor, yaw: Tensor, tone: Tensor
+    ) -> PaintedPerson:
         """For faces that look left. It reads them divided by their skin `tone` (n, 3, 1, 1)."""
         x = frame.unit_grid(crop.device)[..., 0]
         side = x[None, None] * (2 * PORTRAIT.unit_px / PORTRAIT.width_px)
@@ -118,7 +120,7 @@ class OutlinedGenerator(Trunk):
 
     def _kept_shares(self, frame: Frame, yaw: Tensor) -> Tensor:
         """(n, 1, h, w): how much is only moved and shaded. Paint is nearer the truth, but more like everyone else."""
-        # In training it is all or nothing, unseen, so that paint can't cancel it and the flow must fit by itself.
+        # Training keeps the photo's pixels in random samples, without telling the network, so paint can't cancel them.
         share = per_picture((torch.rand_like(yaw) < self.kept).float()) if self.training else self.kept
         return share * seen_well(frame, yaw)
 
@@ -147,5 +149,5 @@ def _moved(frame: Frame, warp: Tensor, mirrored: Tensor, flow: Tensor) -> Tensor
     return sample(fill_hidden(warp, mirrored), places, "bicubic")
 
 
-def _mixed(layers: Layers, moved: Tensor, crop: Tensor) -> Portrayal:
-    return Portrayal(layers.warp_gain * moved + layers.crop_gain * crop + layers.paint, layers)
+def _mixed(layers: Layers, moved: Tensor, crop: Tensor) -> PaintedPerson:
+    return PaintedPerson(layers.warp_gain * moved + layers.crop_gain * crop + layers.paint, layers)

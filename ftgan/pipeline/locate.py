@@ -30,7 +30,7 @@ from ftgan.files.images import ImageSource, load_photo
 from ftgan.files.marks import is_synthesized
 from ftgan.models.graphs import Part, resnet_part, run_as_graphs
 from ftgan.models.keypoints import load_68_points
-from ftgan.models.rehearsal import rehearsal_photos
+from ftgan.models.sample_photos import sample_photos
 from ftgan.models.weights import load_model
 from ftgan.pipeline.quality import Fault, Quality, assess, measure_exposure
 from ftgan.pipeline.workers import batch_size
@@ -143,7 +143,7 @@ class Locator:
                 parts += [Part(self.aligner, "forward", boxes.digest, int8_operators=())]
             if isinstance(self.keypoints, Hourglass):
                 parts += [Part(self.keypoints, "read", points.digest, float_layers=("head",), tolerance=0.03)]
-            run_as_graphs(parts, self._rehearse)
+            run_as_graphs(parts, self._run_calibration)
 
     def __call__(self, photo: ImageSource, boxes: ArrayLike | None = None) -> list[Located]:
         """Every face, from the largest down; or the one in each of the caller's `boxes`: x, y, width and height."""
@@ -227,8 +227,8 @@ class Locator:
         retried = dict(zip(doubtful, self._tried_again(list(doubtful.values())), strict=True))
         return [retried.get(i, face) for i, face in enumerate(faces)]
 
-    def _rehearse(self) -> None:
-        self.largest_of_each(rehearsal_photos())
+    def _run_calibration(self) -> None:
+        self.largest_of_each(sample_photos())
         self.stopwatch.seconds.clear()
 
     def _tried_again(self, faces: Sequence[Located]) -> Iterator[Located]:

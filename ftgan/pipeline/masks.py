@@ -5,7 +5,7 @@ import torch
 from alignment.geometry.canvas import to_tensors
 from alignment.keypoints.masks import MaskNetwork
 from ftgan.models.graphs import resnet_part, run_as_graphs
-from ftgan.models.rehearsal import rehearsal_photos
+from ftgan.models.sample_photos import sample_photos
 from ftgan.models.weights import Model, load_model
 
 
@@ -13,7 +13,5 @@ def load_masks(device: torch.device) -> Model[MaskNetwork]:
     model = load_model(MaskNetwork)
     network = model.network.to(device)
     if device.type == "cpu":
-        run_as_graphs(
-            [resnet_part(network, "at_own_size", model.digest)], lambda: network(to_tensors(rehearsal_photos()))
-        )
+        run_as_graphs([resnet_part(network, "at_own_size", model.digest)], lambda: network(to_tensors(sample_photos())))
     return model

@@ -12,8 +12,8 @@ from alignment.geometry.frames import Frame
 from ftgan.errors import FtganError
 from ftgan.models.generator import Generator, Views
 from ftgan.models.graphs import Part, run_as_graphs
-from ftgan.models.outlined import Portrayal
-from ftgan.models.rehearsal import rehearsal_photos
+from ftgan.models.outlined import PaintedPerson
+from ftgan.models.sample_photos import sample_photos
 from ftgan.models.weights import load_model
 from ftgan.pipeline.locate import Locator
 from ftgan.pipeline.warp import Warped, warp
@@ -43,13 +43,21 @@ class Painter:
         """It paints in its `frame`. If `outlined`, it can show the whole head too, and at any size."""
         if self.device.type == "cpu" and self.outlined:
             # The layers that read or give pixels would show int8's steps.
-            part = Part(self.generator.body, "encode", self.digest, ("Conv",), ("down.0",), evened=True, any_size=True)
-            run_as_graphs([part], self._rehearse)
+            part = Part(
+                self.generator.body,
+                "encode",
+                self.digest,
+                ("Conv",),
+                ("down.0",),
+                equalize_channels=True,
+                any_size=True,
+            )
+            run_as_graphs([part], self._run_calibration)
 
     @torch.no_grad()
     def __call__(self, warped: Warped) -> Painted:
         if self.outlined:
-            return self._portray(warped)
+            return self._paint_with_outline(warped)
         if warped.frame != self.frame:
             raise FtganError("The warps are in another frame than the generator's. Call warp(faces, painter.frame).")
         views = warped.plain_views()
@@ -62,10 +70,10 @@ class Painter:
     def inputs(self, warped: Warped) -> Views:
         return warped.outlined_views() if self.outlined else warped.plain_views()
 
-    def _rehearse(self) -> None:
-        self(warp(list(filter(None, Locator(self.device).largest_of_each(rehearsal_photos()))), self.frame))
+    def _run_calibration(self) -> None:
+        self(warp(list(filter(None, Locator(self.device).largest_of_each(sample_photos()))), self.frame))
 
-    def _portray(self, warped: Warped) -> Painted:
+    def _paint_with_outline(self, warped: Warped) -> Painted:
         """The generator decides in its own frame, and its layers are applied to the warps in theirs."""
         frame, own = warped.frame, self._own_frame(warped.frame)
         views = warped.outlined_views()
@@ -78,10 +86,10 @@ class Painter:
                 else warp([warped.faces[i] for i in some.tolist()], own, warped.min_yaw).outlined_views()
             )
             with half_precision(self.device), fast_precision(self.device):
-                portrayal = self.generator.portray(read)
+                painted = self.generator.paint_person(read)
             if frame != own:
-                portrayal = Portrayal.of(portrayal.layers, frame, views.crop, views.warp)
-            pictures[some], alphas[some] = portrayal.in_surroundings(frame, views.crop), portrayal.alpha()
+                painted = PaintedPerson.of(painted.layers, frame, views.crop, views.warp)
+            pictures[some], alphas[some] = painted.in_surroundings(frame, views.crop), painted.alpha()
         return Painted(pictures.clamp(0, 1), warped.turned, frame, alphas)
 
     def _own_frame(self, frame: Frame) -> Frame:

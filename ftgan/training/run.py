@@ -137,7 +137,9 @@ def train(job: Job, settings: Settings | face3d.Face3DSettings) -> None:
             people = {*known, *(_names(data.all_train) if improved else ())}
             notes = recognizers if improved else loss_recognizers_note(inherited)
             _save(job.run / MODEL, network, people, notes | task.finish(network))
-            print(f"The model is {job.run / MODEL}" + f"\n{verdict}" * bool(verdict))
+            print(f"The model is {job.run / MODEL}")
+            if verdict:
+                print(verdict)
     accelerator.end_training()
 
 

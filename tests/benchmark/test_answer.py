@@ -9,7 +9,7 @@ from conftest import read_csv
 from PIL import Image
 
 from ftgan.benchmark.recognition.answer import answer
-from ftgan.benchmark.recognition.contestants import Comparisons
+from ftgan.benchmark.recognition.evaluators import Comparisons
 from ftgan.benchmark.recognition.likeness import ssim_map
 from ftgan.benchmark.recognition.scores import Result
 from ftgan.data.layouts import Photo

@@ -4,15 +4,15 @@ import shutil
 
 from conftest import DEMO, read_csv
 
-from ftgan.benchmark.recognition import contestants
+from ftgan.benchmark.recognition import evaluators
 from ftgan.files.images import load_image
 
 
 def test_profiles_are_one_group_and_only_cfps_own_photos_get_a_border(ftgan, facenet, cfp, tmp_path, monkeypatch):
     for person in ("003", "004"):
         shutil.rmtree(cfp / "Data" / "Images" / person)
-    pictures, embed = [], contestants.stock_embedding
-    monkeypatch.setattr(contestants, "stock_embedding", lambda r, image, _: pictures.append(image) or embed(r, image))
+    pictures, embed = [], evaluators.stock_embedding
+    monkeypatch.setattr(evaluators, "stock_embedding", lambda r, image, _: pictures.append(image) or embed(r, image))
     options = "--split", "val", "--recognizer", "facenet", "--method", "original", "--method", "align"
     ran = ftgan("benchmark", "recognition", cfp, "-o", tmp_path / "out", *options)
     rank1 = read_csv(tmp_path / "out" / "results.csv")[0]
@@ -42,8 +42,9 @@ def test_a_rivals_profiles_are_paired_with_the_real_fronts(ftgan, facenet, cfp, 
     files = {f"{one:03}/profile/{n:02}_fake_B.png": f"{'bc'[one % 2]}_front" for one in range(1, 9) for n in (1, 2)}
     del files["005/profile/02_fake_B.png"]
     options = "--recognizer", "facenet", "--method", "original", "--outputs", folder(files, "rival")
-    ran = ftgan("benchmark", "pairs", cfp, "-o", tmp_path / "out", *options)
-    assert "no picture for 1 of" in ran.err
+    for kind in ("recognition", "pairs"):
+        ran = ftgan("benchmark", kind, cfp, "-o", tmp_path / "out", *options)
+        assert (ran.status, "no picture for 1 of" in ran.err) == (0, True)
     rows = [row for row in read_csv(tmp_path / "out" / "scores.csv") if row["method"] == "rival"]
     assert [row["distance"] == "" for row in rows] == [True, False, False, False]
     assert float(rows[2]["distance"]) < 0.4 < float(rows[3]["distance"])

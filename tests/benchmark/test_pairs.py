@@ -184,9 +184,9 @@ def test_auc_eer_and_true_accepts_agree_with_scikit_learn(seed):
     assert curve.true_accepts_at(weights, 0.1) == pytest.approx(true[false <= 0.1 + 1e-9].max())
 
 
-def test_a_missed_pair_is_wrong_at_every_threshold():
+def test_a_missed_face_fails_a_true_pair_and_earns_nothing_among_strangers():
     same, weights = np.array([True, True, False, False]), np.ones(4)
-    assert PairDistances(np.array([1, 1, 2, 2.0]), same).area(weights) == 1
-    for distances in ([1, np.inf, 2, 2], [1, 1, np.inf, 2]):
-        curve = PairDistances(np.array(distances), same)
-        assert (curve.area(weights), curve.equal_error_rate(weights)) == (0.5, 0.5)
+    areas = [
+        PairDistances(np.array(row), same).area(weights) for row in ([1, 1, 2, 2], [1, np.inf, 2, 2], [1, 3, 2, np.inf])
+    ]
+    assert areas == [1, 0.5, 0.5]

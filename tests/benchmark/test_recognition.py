@@ -11,7 +11,7 @@ import pytest
 from conftest import DEMO, ROOT, read_csv
 
 from ftgan import FtganError
-from ftgan.benchmark.recognition import contestants
+from ftgan.benchmark.recognition import evaluators
 from ftgan.benchmark.recognition.methods import Probe
 from ftgan.benchmark.recognition.ordinary import make_ordinary
 from ftgan.benchmark.recognition.other_tool import OtherTool
@@ -64,14 +64,14 @@ def test_an_interval_is_as_wide_as_the_people_make_it_however_many_photos_each_h
     gallery = [Photo(Path(), "list", str(person), 0) for person in range(100)]
     trial = Trial(gallery, [replace(photo, yaw=45) for photo in gallery for _ in range(5)], np.ones(500))
     distances = (1 + np.diag(np.where(np.arange(100) < 70, -0.5, 0.5))).repeat(5, axis=0)
-    rank1 = next(score(trial, Result("", "", contestants.Comparisons(distances, distances < 1, np.zeros(500, bool)))))
+    rank1 = next(score(trial, Result("", "", evaluators.Comparisons(distances, distances < 1, np.zeros(500, bool)))))
     reach = 1.96 * (0.7 * 0.3 / 100) ** 0.5
     assert (rank1.low, rank1.value, rank1.high) == pytest.approx((0.7 - reach, 0.7, 0.7 + reach), abs=0.015)
 
 
 def test_a_new_method_costs_only_itself(benchmark, monkeypatch):
-    calls, embed = [], contestants.stock_embedding
-    monkeypatch.setattr(contestants, "stock_embedding", lambda *arguments: calls.append(1) or embed(*arguments))
+    calls, embed = [], evaluators.stock_embedding
+    monkeypatch.setattr(evaluators, "stock_embedding", lambda *arguments: calls.append(1) or embed(*arguments))
     first = benchmark("--method", "original")
     assert (benchmark("--method", "original"), len(calls)) == (first, 6)
     benchmark("--method", "original", "--method", "warp")
@@ -79,9 +79,9 @@ def test_a_new_method_costs_only_itself(benchmark, monkeypatch):
 
 
 def test_ordinary_probes_are_embedded_anew_against_the_same_gallery(benchmark, monkeypatch):
-    sizes, embed = [], contestants.stock_embedding
+    sizes, embed = [], evaluators.stock_embedding
     benchmark("--method", "original")
-    monkeypatch.setattr(contestants, "stock_embedding", lambda r, image, _: sizes.append(image.size) or embed(r, image))
+    monkeypatch.setattr(evaluators, "stock_embedding", lambda r, image, _: sizes.append(image.size) or embed(r, image))
     benchmark("--method", "original", "--ordinary")
     assert len(sizes) == 3
     assert max(sizes) < (220, 220)

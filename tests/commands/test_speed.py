@@ -151,10 +151,10 @@ def test_the_speed_benchmark_times_every_command_on_a_plain_folder(ftgan, folder
     assert {("baseline", "detect"), ("ftgan", "keypoints"), ("ftgan", "write"), ("paper", "generate")} <= rows.keys()
     printed = float(ran.out.split("frontalize has ")[1].split()[0])
     assert printed == pytest.approx(float(totals[0]["ms_per_photo"]) / float(totals[1]["ms_per_photo"]), abs=0.06)
-    races = {row["task"]: row for row in read_csv(tmp_path / "out" / "commands.csv")}
-    assert {"frontalize, 12 MP", "all 6 faces, 3 MP", "no face, 3 MP", "preparing to train"} <= races.keys()
-    alone = races["frontalize, one at a time"]
-    assert (alone["command_ms"], alone["baseline_ms"]) == ("", races["frontalize"]["baseline_ms"])
+    comparisons = {row["task"]: row for row in read_csv(tmp_path / "out" / "commands.csv")}
+    assert {"frontalize, 12 MP", "all 6 faces, 3 MP", "no face, 3 MP", "preparing to train"} <= comparisons.keys()
+    alone = comparisons["frontalize, one at a time"]
+    assert (alone["command_ms"], alone["baseline_ms"]) == ("", comparisons["frontalize"]["baseline_ms"])
     assert f"({float(alone['baseline_ms']) / float(alone['python_ms']):.1f}×)" in ran.out
 
 

@@ -23,7 +23,7 @@ def paint_left(kept, given, training=False):
     painting = Generator(PAINTING)
     keeping = grown_from(painting, replace(PAINTING, kept=kept)).train(training)
     with torch.no_grad():
-        shares = keeping.portray(given).layers.paint / painting.portray(given).layers.paint
+        shares = keeping.paint_person(given).layers.paint / painting.paint_person(given).layers.paint
     pixels = PORTRAIT.from_units(torch.tensor(list(PLACES.values()))).round().long()
     return {name: shares[:, 0, y, x] for name, (x, y) in zip(PLACES, pixels, strict=True)}
 

@@ -22,7 +22,7 @@ from ftgan.pipeline.quality import Fault
 
 @pytest.fixture(scope="module")
 def photos():
-    """None is as on the rehearsal's sheet."""
+    """None is as on the sheet of sample photos."""
     plain = [load_image(DEMO / f"{name}.jpg") for name in ("a_left_profile", "a_left_quarter", "b_right_profile")]
     return [*plain, ImageEnhance.Contrast(plain[2]).enhance(1.6)]
 
@@ -79,11 +79,11 @@ def small(tmp_path, monkeypatch):
     def run(weights_digest="one", spike=1.0):
         torch.manual_seed(0)
         network = nn.Sequential(nn.Conv2d(3, 8, 3), nn.ReLU(), nn.Conv2d(8, 2, 3)).eval().requires_grad_(False)
-        maps, rehearsals = torch.rand(2, 3, 16, 16), []
+        maps, runs = torch.rand(2, 3, 16, 16), []
         spiked, wanted = torch.cat([maps, maps * spike]), network(maps)
         part = Part(network, "forward", weights_digest)
-        run_as_graphs([part], lambda: rehearsals.extend([network(maps), network(spiked)]))
-        return part, float((network(maps) - wanted).abs().max() / wanted.std()), bool(rehearsals)
+        run_as_graphs([part], lambda: runs.extend([network(maps), network(spiked)]))
+        return part, float((network(maps) - wanted).abs().max() / wanted.std()), bool(runs)
 
     return run
 

@@ -61,6 +61,16 @@ def test_a_photo_that_faces_the_camera_is_left_as_it_is(in_place):
     assert (face.synthesized, face.image.tobytes()) == (False, photo.tobytes())
 
 
+def test_someone_who_stands_close_keeps_their_head(frontalizer):
+    photo, friend = in_a_room("b_left_profile"), load_image(DEMO / "a_front.jpg").crop((70, 10, 210, 250))
+    photo.paste(friend, (485, 205))
+    (turned, other) = sorted(frontalizer.locator(photo), key=lambda face: -abs(face.yaw))
+    (face,) = Frontalizer(framing="photo").render([turned])
+    x, y, width, height = other.pixel_box
+    changes = np.abs(levels(face.image) - levels(photo))
+    assert (changes[y - 20 : y + height, x : x + width].mean() < 0.5, changes.max() > 50) == (True, True)
+
+
 def test_everyone_is_turned_in_one_file(ftgan, frontalizer, tmp_path):
     in_a_room("a_left_profile", "b_right_quarter").save(tmp_path / "us.png")
     options = "--framing", "photo", "--faces", "all", "--format", "tif", "--sheet", "--json"

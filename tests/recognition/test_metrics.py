@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import confusion_matrix, pairwise_distances, roc_curve, top_k_accuracy_score
 
-from ftgan.benchmark.recognition.contestants import Comparisons
+from ftgan.benchmark.recognition.evaluators import Comparisons
 from ftgan.benchmark.recognition.scores import Result, score
 from ftgan.data.layouts import Photo
 from ftgan.data.protocols import Trial

@@ -13,7 +13,7 @@ from alignment.geometry.frames import CANVAS, Frame
 from ftgan.benchmark.geometry import labelled
 from ftgan.benchmark.geometry.aligner_trial import BUNDLED, CLEAN, OTHER_METHODS, ROLL_DEGREES, ROLLED, AlignerTrial
 from ftgan.benchmark.geometry.damage import AMOUNTS
-from ftgan.benchmark.recognition.entrants import unused_name
+from ftgan.benchmark.recognition.choices import unused_name
 from ftgan.benchmark.recognition.scores import Score
 from ftgan.benchmark.report.charts import line_chart
 from ftgan.benchmark.report.output import COLUMNS, Outcome, Output, Section, Tile, as_text

@@ -16,7 +16,7 @@ from alignment.geometry.canvas import to_picture
 from alignment.geometry.frames import CANVAS
 from alignment.keypoints.network import KeypointNetwork
 from ftgan.benchmark.geometry import labelled
-from ftgan.benchmark.recognition.entrants import unused_name
+from ftgan.benchmark.recognition.choices import unused_name
 from ftgan.benchmark.recognition.scores import Score
 from ftgan.benchmark.report.charts import line_chart
 from ftgan.benchmark.report.output import Outcome, Output, Section, Tile, as_text
@@ -94,7 +94,7 @@ def benchmark_keypoints(
         description = (
             f"{counted(len(photos), 'photo')}, against {labels.name}. Each network looks once, from the aligner's box. "
             "A missed face is left out of the mean errors, and is not among those under 5%."
-        ) + " The labels' single point is taken for the nose tip." * (labels.count == 1)
+        ) + (" The labels' single point is taken for the nose tip." if labels.count == 1 else "")
         output.write_results(scores)
         output.write_page("Keypoints", photos, description, sections)
     return Outcome(as_text(description, sections), scores, measured.unread, out)

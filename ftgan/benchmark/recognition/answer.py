@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ftgan.benchmark.recognition.entrants import TRAINED_MARK
+from ftgan.benchmark.recognition.choices import TRAINED_MARK
 from ftgan.benchmark.recognition.method_names import METHODS, ORIGINAL
 from ftgan.benchmark.recognition.scores import Result, own_columns
 from ftgan.data.protocols import Trial, group_title

@@ -9,11 +9,6 @@ from ftgan.benchmark.recognition.scores import SIMILARITY, Result, own_columns
 from ftgan.data.protocols import Trial
 from recognition.metrics import ranks
 
-PROBE_COLUMNS = (
-    *("recognizer", "method", "photo", "person", "yaw", "weight", "rank", "distance", "accepted"),
-    *("nearest_stranger", "stranger_distance", SIMILARITY),
-)
-
 
 def probe_rows(trial: Trial, results: Sequence[Result]) -> Iterator[dict[str, object]]:
     """A missed face has no rank and no distances."""

@@ -7,18 +7,18 @@ from pathlib import Path
 import numpy as np
 
 from ftgan.benchmark.recognition.answer import HOW_TO_READ, answer
-from ftgan.benchmark.recognition.contestants import Contestant, embed_probe
-from ftgan.benchmark.recognition.entrants import Entrants, label
+from ftgan.benchmark.recognition.choices import Choices, label
+from ftgan.benchmark.recognition.evaluators import Evaluator, embed_probe
 from ftgan.benchmark.recognition.likeness import Likeness
 from ftgan.benchmark.recognition.methods import Probe
 from ftgan.benchmark.recognition.ordinary import DESCRIPTION as ORDINARY
 from ftgan.benchmark.recognition.other_tool import OtherTool
 from ftgan.benchmark.recognition.people import estimate_yaws, left_out, read_people, with_yaws
-from ftgan.benchmark.recognition.probe_rows import PROBE_COLUMNS, probe_rows
+from ftgan.benchmark.recognition.probe_rows import probe_rows
 from ftgan.benchmark.recognition.report import Report
 from ftgan.benchmark.recognition.scores import Result, score
 from ftgan.benchmark.recognition.tables import text_tables
-from ftgan.benchmark.report.output import Outcome, Output
+from ftgan.benchmark.report.output import PROBE_COLUMNS, Outcome, Output
 from ftgan.data.layouts import CFP
 from ftgan.data.protocols import DESCRIPTIONS, Trial, plan_trial, probed_people
 from ftgan.errors import FtganError
@@ -31,7 +31,7 @@ from ftgan.runtime.terminal import progress
 @dataclass(frozen=True)
 class Plan:
     data: Path
-    entrants: Entrants
+    choices: Choices
     protocol: str = "unseen"
     split: str = "test"
     people: Path | None = None
@@ -39,13 +39,13 @@ class Plan:
 
 
 def run_benchmark(plan: Plan, out: Path, device: str | None = None) -> Outcome:
-    if plan.ordinary and plan.entrants.outputs:
+    if plan.ordinary and plan.choices.outputs:
         raise FtganError(
             "--ordinary changes the probes, so pictures made from the unchanged ones (--outputs) don't apply."
         )
-    output, locator = Output(out, each_columns=PROBE_COLUMNS), Locator(choose_device(device))
-    methods, contestants = plan.entrants.load(locator)
-    trained = frozenset().union(*(contestant.people for contestant in contestants))
+    output, locator = Output(out), Locator(choose_device(device))
+    methods, evaluators = plan.choices.load(locator)
+    trained = frozenset().union(*(evaluator.people for evaluator in evaluators))
     dataset = read_people(plan.data)
     everyone, chosen = probed_people(plan.data, plan.people, plan.split, dataset)
     if plan.ordinary and any(photo.dataset == CFP for photo in everyone):
@@ -65,20 +65,20 @@ def run_benchmark(plan: Plan, out: Path, device: str | None = None) -> Outcome:
         likeness, unread = Likeness(trial, everyone, named, locator), set[str]()
 
         gallery, probes = [], []
-        similarities: dict[Contestant, list[float]] = {one: [] for one in contestants if one.judges_a_picture}
+        similarities: dict[Evaluator, list[float]] = {one: [] for one in evaluators if one.judges_a_picture}
         for photo in progress(trial.gallery, "Gallery", len(trial.gallery)):
-            gallery.append(embed_probe(contestants, Probe(photo.path, locator), cache, True, unread))
+            gallery.append(embed_probe(evaluators, Probe(photo.path, locator), cache, True, unread))
         for photo in progress(trial.probes, "Probes", len(trial.probes)):
             probe = Probe(photo.path, locator, plan.ordinary)
-            probes.append(embed_probe(contestants, probe, cache, False, unread))
+            probes.append(embed_probe(evaluators, probe, cache, False, unread))
             likeness.measure(photo, probe, cache)
-            for contestant, own in similarities.items():
-                own.append(contestant.similarity_to_photo(probe, cache))
+            for evaluator, own in similarities.items():
+                own.append(evaluator.similarity_to_photo(probe, cache))
         results = []
-        for column, contestant in enumerate(contestants):
-            comparisons = contestant.compare([row[column] for row in probes], [row[column] for row in gallery])
-            to_photos = np.array(similarities[contestant]) if contestant in similarities else None
-            results.append(Result(contestant.recognizer.name, label(contestant, trial.probes), comparisons, to_photos))
+        for column, evaluator in enumerate(evaluators):
+            comparisons = evaluator.compare([row[column] for row in probes], [row[column] for row in gallery])
+            to_photos = np.array(similarities[evaluator]) if evaluator in similarities else None
+            results.append(Result(evaluator.recognizer.name, label(evaluator, trial.probes), comparisons, to_photos))
 
         scores = [*(row for result in results for row in score(trial, result)), *likeness.scores()]
         output.write_results(scores)

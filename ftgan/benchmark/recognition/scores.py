@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ftgan.benchmark.recognition.contestants import Comparisons
+from ftgan.benchmark.recognition.evaluators import Comparisons
 from ftgan.data.protocols import Trial, YawGroup
 from recognition import metrics
 from recognition.thresholds import FALSE_ACCEPTS

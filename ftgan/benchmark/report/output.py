@@ -19,6 +19,12 @@ from ftgan.files import spreadsheets
 from ftgan.files.writing import replacing, sole_writer
 
 COLUMNS = ("recognizer", "method", "yaw", "metric", "value", "low", "high", "n")
+# The two kinds of scores.csv.
+PROBE_COLUMNS = (
+    *("recognizer", "method", "photo", "person", "yaw", "weight", "rank", "distance", "accepted"),
+    *("nearest_stranger", "stranger_distance", "identity_similarity"),
+)
+PAIR_COLUMNS = ("recognizer", "method", "fold", "first", "second", "same", "distance", "right")
 _SIGNATURE = '<meta name="generator" content="ftgan">'
 
 
@@ -85,12 +91,10 @@ def as_text(description: str, sections: Sequence[Section]) -> str:
 class Output:
     """Refuses a folder whose files are something else, before any work is done."""
 
-    def __init__(self, folder: Path, columns: Sequence[str] = COLUMNS, each_columns: Sequence[str] = ()) -> None:
-        """With `each_columns`, there is also a scores.csv, with a row for each probe or pair."""
+    def __init__(self, folder: Path, columns: Sequence[str] = COLUMNS) -> None:
         self._folder, self._columns, self._page = folder, columns, folder / "report.html"
         spreadsheets.check_replaceable(folder / "results.csv", columns)
-        if each_columns:
-            spreadsheets.check_replaceable(folder / "scores.csv", each_columns)
+        spreadsheets.check_replaceable(folder / "scores.csv", PROBE_COLUMNS, PAIR_COLUMNS)
         self._tables = folder / "tables.tex"
         for file, signature in ((self._page, _SIGNATURE), (self._tables, latex.SIGNATURE)):
             if file.exists() and signature.encode() not in file.read_bytes():
@@ -105,8 +109,8 @@ class Output:
                 write({name: _figure(one) if isinstance(one, float) else one for name, one in vars(score).items()})
 
     def write_each(self, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
-        """A number that is not finite leaves its cell empty."""
-        with spreadsheets.writing_table(self._folder / "scores.csv", columns) as write:
+        """scores.csv, with a row for each probe or pair. A number that is not finite leaves its cell empty."""
+        with spreadsheets.writing_table(self._folder / "scores.csv", columns, PROBE_COLUMNS, PAIR_COLUMNS) as write:
             for row in rows:
                 figures = {name: one for name, one in row.items() if isinstance(one, float)}
                 write({**row, **{name: round(one, 6) if math.isfinite(one) else "" for name, one in figures.items()}})

@@ -14,8 +14,8 @@ from ftgan.commands.cells import BOX_COLUMNS, print_json_line
 from ftgan.commands.frontalize.inputs import Inputs, Source
 from ftgan.commands.frontalize.jobs import Job, work
 from ftgan.commands.frontalize.ledger import Ledger, Rows
+from ftgan.commands.frontalize.processes import Processes
 from ftgan.commands.frontalize.sheet import Sheets
-from ftgan.commands.frontalize.team import Team
 from ftgan.commands.summary import Summary
 from ftgan.errors import NoGuideError
 from ftgan.files.digests import digest
@@ -67,8 +67,8 @@ class Tally:
     """The old and the new names of the pictures that gave up their names."""
 
 
-def frontalize_folder(frontalizer: Frontalizer, request: Request, team: Team | None = None) -> Summary:
-    """In a team, this is the first process's part, and `help_frontalize` the others'."""
+def frontalize_folder(frontalizer: Frontalizer, request: Request, processes: Processes | None = None) -> Summary:
+    """Among several processes, this is the first process's part, and `help_frontalize` the others'."""
     out, (source_count, counts) = request.out, request.inputs().count()
     summary = Summary(out / "results.csv", counts.photos, counts.passed_over, videos=counts.videos)
     with sole_writer(out), writing_table(summary.results, COLUMNS) as write, closing(Ledger(out)) as ledger:
@@ -76,7 +76,7 @@ def frontalize_folder(frontalizer: Frontalizer, request: Request, team: Team | N
             ledger.remove_earlier_sheets()
         had_sheets = bool(ledger.sheets())
         # Once each process has done its share, this one finds every source in the ledger.
-        done_by_team = help_frontalize(frontalizer, request, team) if team and team.size > 1 else Tally()
+        done_by_all = help_frontalize(frontalizer, request, processes) if processes and processes.size > 1 else Tally()
         found_done, warnings, sheets = 0, Counter[str](), Sheets(ledger)
         missing_guide = ""
         for job, rows in _done(frontalizer, request, request.inputs(), source_count, ledger):
@@ -103,13 +103,13 @@ def frontalize_folder(frontalizer: Frontalizer, request: Request, team: Team | N
             summary.notes.append(_doubtful(warnings))
         if summary.statuses["frontalized"] and frontalizer.painter and not frontalizer.refiner:
             summary.notes.append(WHAT_REFINING_ADDS)
-        if (kept := found_done - done_by_team.sources) > 0:
+        if (kept := found_done - done_by_all.sources) > 0:
             summary.notes.append(
                 f"Kept from an earlier run: {counted(kept, 'folder' if request.combine else 'photo')}."
             )
-        if replaced := ledger.replaced + done_by_team.replaced:
+        if replaced := ledger.replaced + done_by_all.replaced:
             summary.notes.append(f"Replaced: {counted(replaced, 'picture')} from an earlier run.")
-        for name, new_name in (*done_by_team.set_aside, *ledger.set_aside):
+        for name, new_name in (*done_by_all.set_aside, *ledger.set_aside):
             summary.notes.append(f"The earlier {name} no longer fits its folder's photos, and is kept as {new_name}.")
         if had_sheets and not ledger.sheets():
             summary.notes.append("Removed the sheets that showed them. --sheet draws new ones.")
@@ -118,17 +118,17 @@ def frontalize_folder(frontalizer: Frontalizer, request: Request, team: Team | N
     return summary
 
 
-def help_frontalize(frontalizer: Frontalizer, request: Request, team: Team) -> Tally:
-    """Do this process's share once the first holds OUT. Returns what the whole team did."""
+def help_frontalize(frontalizer: Frontalizer, request: Request, processes: Processes) -> Tally:
+    """Do this process's share once the first holds OUT. Returns what all the processes did."""
 
     def share() -> Iterator[Source]:
-        return (source for source in request.inputs() if team.takes(source.entry))
+        return (source for source in request.inputs() if processes.takes(source.entry))
 
-    team.barrier()
+    processes.barrier()
     with closing(Ledger(request.out)) as ledger:
         jobs = _done(frontalizer, replace(request, sheet=False), share(), sum(1 for _ in share()), ledger)
         done = sum(not (job.kept or job.errors) for job, _ in jobs)
-        shares = team.gather(Tally(done, ledger.replaced, ledger.set_aside))
+        shares = processes.gather(Tally(done, ledger.replaced, ledger.set_aside))
     set_aside = [names for one in shares for names in one.set_aside]
     return Tally(sum(one.sources for one in shares), sum(one.replaced for one in shares), set_aside)
 

@@ -7,7 +7,14 @@ from alignment.geometry.filling import shrink_mask
 from alignment.geometry.layouts import COUNT, NOSE_BRIDGE
 from alignment.geometry.maps import ramp, sample
 from ftgan.pipeline.compose.outline import Outline
-from ftgan.pipeline.compose.plan import CUT_OFF, Plan, cut_off_neck, keep_the_head, towards_the_near_side, without_the_neck
+from ftgan.pipeline.compose.plan import (
+    CUT_OFF,
+    Plan,
+    cut_off_neck,
+    keep_the_head,
+    towards_the_near_side,
+    without_the_neck,
+)
 from ftgan.pipeline.compose.scene import SCENE, Seen, canvas_to_units
 from ftgan.pipeline.locate import Located
 

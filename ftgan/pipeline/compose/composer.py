@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
+from alignment.detection.detector import Detector
 from alignment.geometry.boxes import WIDTH_IN_EYE_MOUTH
 from alignment.geometry.canvas import to_picture
 from alignment.geometry.frames import Frame
@@ -15,6 +16,7 @@ from alignment.geometry.maps import constant, grey_like, pixel_grid, ramp, sampl
 from ftgan.errors import FtganError
 from ftgan.pipeline.compose import matching
 from ftgan.pipeline.compose.bending import bend_the_head
+from ftgan.pipeline.compose.neighbours import sparing_neighbours
 from ftgan.pipeline.compose.plan import Plan, background, keep_the_head
 from ftgan.pipeline.compose.replacing import replace_the_head
 from ftgan.pipeline.compose.scene import (
@@ -59,7 +61,7 @@ class Composer:
 
     def __init__(self, device: str | torch.device | None = None) -> None:
         self.device = choose_device(device)
-        self.masks = load_masks(self.device)
+        self.masks, self._detector = load_masks(self.device), Detector(self.device)
         self.digest, self.people = self.masks.digest, self.masks.people
 
     @torch.no_grad()
@@ -92,7 +94,10 @@ class Composer:
         box, units = new_head_box(face, turned), SCENE.unit_grid(self.device)[None]
         seen = look(self.masks.network, photo, box, self.device)
         turn_the_head = bend_the_head if abs(face.yaw) < MOST_BENT_DEGREES else replace_the_head
-        plan = turn_the_head(face, box, seen) if turned else keep_the_head(seen)
+        if turned:
+            plan = sparing_neighbours(turn_the_head(face, box, seen), self._detector, photo, face, box)
+        else:
+            plan = keep_the_head(seen)
         head = torch.cat([painted.pictures[number, None], painted.alphas[number, None]], 1)
         head, frame = matching.no_sharper_than(head, painted.frame, float(box[0, 2]) / WIDTH_IN_EYE_MOUTH)
         bent = sample(seen.picture, SCENE.from_units(units + plan.flow.permute(0, 2, 3, 1)))

@@ -17,7 +17,7 @@ from ftgan.pipeline.compose.scene import SCENE, Seen
 from ftgan.pipeline.locate import Located
 
 # The new head ends at its jaw, by the distance beyond it. Its hair and ears end at a height.
-_JAW_EDGE, _SIDES_END = (0.0, -0.06), (0.85, 0.45)
+_JAW_EDGE, _SIDES_END = (0.01, -0.08), (0.85, 0.45)
 _NECK_SIDES, _NECK_END = (1.0, 0.85), (1.95, 1.4)
 # By the depth inside the photo's edge: where the new head stands in for what that cuts off.
 CUT_OFF = (0.5, 0.25)

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -9,20 +10,28 @@ from alignment.geometry.layouts import CHIN
 from alignment.geometry.maps import ramp
 from alignment.geometry.oval import Oval
 from ftgan.pipeline.compose.outline import Outline
-from ftgan.pipeline.compose.plan import Plan, cut_off_neck, keep_the_head, towards_the_near_side, with_stray_hairs, without_the_neck
+from ftgan.pipeline.compose.plan import (
+    Plan,
+    cut_off_neck,
+    keep_the_head,
+    towards_the_near_side,
+    with_stray_hairs,
+    without_the_neck,
+)
 from ftgan.pipeline.compose.scene import SCENE, Seen, canvas_to_units
 from ftgan.pipeline.locate import Located
 
 # Nothing is erased beyond this, which holds the old head. All of that is erased above the ears.
 _OLD_HEAD, _ABOVE_THE_EARS = Oval(torch.tensor([[0.0, -0.3]]), torch.tensor([[3.1, 3.0]])), (-0.3, -0.6)
 # The throat is sought from this far in front of the new head's centre, and over these heights below the old chin.
-_FURTHEST_THROAT, _UNDER_THE_CHIN = 1.5, (0.0, 0.6)
-# Half a neck's least and greatest width, and how much it widens for each unit on its way up to the jaw.
-_NECK_HALF_WIDTHS, _NECK_FLARE = (0.3, 0.62), 0.1
+_FURTHEST_THROAT, _UNDER_THE_CHIN = 1.5, (0.15, 0.65)
+# The throat is at least this far in front of that centre. At these yaws, it is at most these distances.
+_NEAREST_THROAT, _THROAT_YAWS, _MOST_AT_THOSE_YAWS = 0.3, (50, 75), (0.72, 0.48)
 # The cut in front of the neck is sharp across, and fades out below the throat.
-_NECK_EDGE, _BELOW_THE_THROAT = (0.02, -0.04), (0.25, -0.05)
+_NECK_EDGE, _BELOW_THE_THROAT = (0.02, -0.04), (0.22, -0.05)
 # What is left there of the old chin's dark underside is covered with skin from this far further back.
 _NECK_BORROWED_FROM, _OLD_CHIN_SIDE, _OLD_CHIN_FRONT = 0.45, (0.25, -0.45), (-0.2, -0.06)
+_OLD_CHIN_BOTTOM = (0.08, -0.2)
 # Hair that hangs down behind is kept within a half width that spreads from some height on, so that none floats.
 _HAIR_HALF_WIDTH, _HAIR_SPREADS_FROM, _HAIR_SPREAD, _HAIR_EDGE = 0.95, 0.3, 0.65, (-0.05, 0.1)
 # The new jaw darkens the neck by this share, over this distance and at these heights.
@@ -33,10 +42,10 @@ def replace_the_head(face: Located, box: Tensor, seen: Seen) -> Plan:
     places = SCENE.unit_grid(seen.picture.device)
     behind, heights = towards_the_near_side(face, places), places[..., 1]
     throat, throat_height = _throat(face, box, seen.person)
-    neck_front = throat - _NECK_FLARE * (throat_height - heights)
     above_the_throat = ramp(heights - throat_height, *_BELOW_THE_THROAT)
-    in_front = ramp(behind - neck_front, *_NECK_EDGE) * above_the_throat
-    under_the_old_chin = ramp(behind, *_OLD_CHIN_SIDE) * ramp(behind - neck_front, *_OLD_CHIN_FRONT) * above_the_throat
+    in_front = ramp(behind - throat, *_NECK_EDGE) * above_the_throat
+    under_the_old_chin = ramp(behind, *_OLD_CHIN_SIDE) * ramp(behind - throat, *_OLD_CHIN_FRONT)
+    under_the_old_chin *= ramp(heights - throat_height, *_OLD_CHIN_BOTTOM)
     across = math.copysign(_NECK_BORROWED_FROM, face.yaw) * under_the_old_chin * ramp(heights, *_JAW_HEIGHTS)
     hanging_hair = _HAIR_HALF_WIDTH + _HAIR_SPREAD * (heights - _HAIR_SPREADS_FROM).clamp(min=0)
     at_the_back, above = ramp(behind - hanging_hair, *_HAIR_EDGE), ramp(heights, *_ABOVE_THE_EARS)
@@ -62,4 +71,5 @@ def _throat(face: Located, box: Tensor, person: Tensor) -> tuple[float, float]:
     in_front = ramp(person[0, 0], 0.4, 0.8) * (behind < 0) * (behind > -_FURTHEST_THROAT)
     under_the_chin = (heights > chin + _UNDER_THE_CHIN[0]) & (heights < chin + _UNDER_THE_CHIN[1])
     half_width, row = torch.where(under_the_chin, in_front.sum(1) / SCENE.unit_px, torch.inf).min(0)
-    return -float(half_width.clamp(*_NECK_HALF_WIDTHS)), max(float(heights[row]), chin + 0.1)
+    most = float(np.interp(abs(face.yaw), _THROAT_YAWS, _MOST_AT_THOSE_YAWS))
+    return -float(half_width.clamp(_NEAREST_THROAT, most)), float(heights[row])

@@ -162,8 +162,8 @@ def paint_front(generator: Generator, views: Views, pairs: Pairs) -> tuple[Tenso
     """An outlined generator's person stands before the same surroundings as the real one."""
     if pairs.outlines is None:
         return generator(*views), None
-    portrayal, outlines = generator.portray(views), pairs.outlines
-    return portrayal.before(outlines.surroundings), portrayal.layers
+    painted, outlines = generator.paint_person(views), pairs.outlines
+    return painted.composite_over(outlines.surroundings), painted.layers
 
 
 def where_known(painted: Tensor, pairs: Pairs) -> Tensor:

@@ -80,7 +80,7 @@ class FrontalizerTask(Task[LoadedPairs, Pairs]):
         sampler, loader = MixedSampler(posed, portraits, settings, data), self._loader(data.train, portraits, pairing)
         self.load = _Load(sampler, loader, *frames, pairing.whole_head_share * settings.network.outlined, warm_steps)
         self._choose_validation()
-        self.sample_labels = ["side view", *["warp"] * settings.network.guided, "made front", "real front"]
+        self.sample_labels = ["side view", *(["warp"] if settings.network.guided else []), "made front", "real front"]
 
         channels = settings.reverse_channels or settings.network.channels
         reverse = Generator(replace(settings.network, channels=channels, kept=0.0, outlined=False), frames[0])
@@ -107,7 +107,7 @@ class FrontalizerTask(Task[LoadedPairs, Pairs]):
             losses = paired_losses(network, self.judges, pair, settings.pairing.paired).losses
             errors.append(float(sum(settings.losses.apply(losses).values()) or losses["pixel"]))
             if number % -(-len(self._val_draws) // _SAMPLES_SHOWN) == 0:
-                warp = [fill_hidden(pair.views.warp, pair.views.hidden)] * settings.network.guided
+                warp = [fill_hidden(pair.views.warp, pair.views.hidden)] if settings.network.guided else []
                 samples += [pair.posed.pictures, *warp, network(*pair.views), pair.frontal.pictures]
         return sum(errors) / len(errors), torch.cat(samples)
 

@@ -1,6 +1,6 @@
 """Draw the bundled sheet of photos that sets the ranges of the int8 graphs, from the composites in demo/.
 
-python -m scripts.draw_rehearsal
+python -m scripts.draw_samples
 """
 
 from pathlib import Path
@@ -10,7 +10,7 @@ import torch.nn.functional as F
 
 from alignment.geometry.canvas import to_picture, to_tensors
 from ftgan.files.images import load_image
-from ftgan.models.rehearsal import SHEET
+from ftgan.models.sample_photos import SHEET
 from ftgan.training.faces import augment
 
 _SIDE_PX, _COUNT = 224, 12

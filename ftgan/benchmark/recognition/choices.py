@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ftgan.benchmark.recognition.contestants import Contestant, FusedContestant, MatcherContestant
+from ftgan.benchmark.recognition.evaluators import Evaluator, FusedEvaluator, MatcherEvaluator
 from ftgan.benchmark.recognition.method_names import FUSED, MATCHER, METHODS, ORIGINAL, REFINED
 from ftgan.benchmark.recognition.methods import Frontalized, Method
 from ftgan.benchmark.recognition.other_tool import OtherTool
@@ -28,7 +28,7 @@ TRAINED_MARK = " (trained on probes)"
 
 
 @dataclass(frozen=True)
-class Entrants:
+class Choices:
     """Where a list is empty, the defaults enter."""
 
     recognizers: Sequence[str] = ()
@@ -38,7 +38,7 @@ class Entrants:
     guide: str | None = None
     """That of the refined method."""
 
-    def load(self, locator: Locator) -> tuple[list[Method], list[Contestant]]:
+    def load(self, locator: Locator) -> tuple[list[Method], list[Evaluator]]:
         """The methods that make pictures, and each recogniser with each method that it may judge."""
         for name in set(self.methods) - set(METHODS):
             raise FtganError(f"There is no method '{name}'. Choose from: {', '.join(METHODS)}.")
@@ -47,19 +47,19 @@ class Entrants:
         names = list(dict.fromkeys(self.methods or METHODS))
         refined = self._refined(locator) if {REFINED, FUSED} & set(names) else None
         methods = self._methods(names, refined, locator)
-        contestants: list[Contestant] = []
+        evaluators: list[Evaluator] = []
         for name in dict.fromkeys(self.recognizers or _default_recognizers()):
             recognizer = load_recognizer(name, locator.device)
-            if any(contestant.recognizer.name == recognizer.name for contestant in contestants):
+            if any(evaluator.recognizer.name == recognizer.name for evaluator in evaluators):
                 raise FtganError(f"Two recognisers are both named '{recognizer.name}'.")
-            own = [Contestant(recognizer, method) for method in methods]
+            own = [Evaluator(recognizer, method) for method in methods]
             if refined and FUSED in names:
-                own.append(FusedContestant(recognizer, refined))
-            contestants += filter(_may_judge, own)
+                own.append(FusedEvaluator(recognizer, refined))
+            evaluators += filter(_may_judge, own)
             if MATCHER in names:
-                contestants += self._matcher(recognizer, locator)
-        self._check_judged([*self.methods, *(one.name for one in methods if one.name not in METHODS)], contestants)
-        return methods, contestants
+                evaluators += self._matcher(recognizer, locator)
+        self._check_judged([*self.methods, *(one.name for one in methods if one.name not in METHODS)], evaluators)
+        return methods, evaluators
 
     def _refined(self, locator: Locator) -> Method | None:
         try:
@@ -90,9 +90,9 @@ class Entrants:
             methods.append(OtherTool(unused(folder.resolve().name), folder))
         return methods
 
-    def _matcher(self, recognizer: Recognizer, locator: Locator) -> list[Contestant]:
+    def _matcher(self, recognizer: Recognizer, locator: Locator) -> list[Evaluator]:
         try:
-            return [MatcherContestant(Matcher(recognizer, device=locator.device))]
+            return [MatcherEvaluator(Matcher(recognizer, device=locator.device))]
         except UncalibratedError as error:
             if self.methods:
                 raise
@@ -100,9 +100,9 @@ class Entrants:
             return []
 
     @staticmethod
-    def _check_judged(asked_for: Sequence[str], contestants: Sequence[Contestant]) -> None:
+    def _check_judged(asked_for: Sequence[str], evaluators: Sequence[Evaluator]) -> None:
         for name in asked_for:
-            if not any(contestant.name == name for contestant in contestants):
+            if not any(evaluator.name == name for evaluator in evaluators):
                 raise FtganError(
                     f"Every recogniser here guided or trained {name}, so none can judge it. Add a --recognizer."
                 )
@@ -123,11 +123,9 @@ def _unrecorded_loss_recognizer(model: Path) -> str:
     return ""
 
 
-def _may_judge(contestant: Contestant) -> bool:
-    if contestant.method.was_shaped_by(contestant.recognizer):
-        log.warning(
-            f"{contestant.recognizer.name} does not judge {contestant.name}: it guided or trained its pictures."
-        )
+def _may_judge(evaluator: Evaluator) -> bool:
+    if evaluator.method.was_shaped_by(evaluator.recognizer):
+        log.warning(f"{evaluator.recognizer.name} does not judge {evaluator.name}: it guided or trained its pictures.")
         return False
     return True
 
@@ -137,5 +135,5 @@ def unused_name(name: str, names: Iterable[str]) -> str:
     return next(one for one in (name, *(f"{name}-{i}" for i in range(2, len(taken) + 2))) if one not in taken)
 
 
-def label(entrant: Method | Contestant, probes: Iterable[Photo]) -> str:
-    return entrant.name + TRAINED_MARK if any(photo.is_among(entrant.people) for photo in probes) else entrant.name
+def label(judged: Method | Evaluator, probes: Iterable[Photo]) -> str:
+    return judged.name + TRAINED_MARK if any(photo.is_among(judged.people) for photo in probes) else judged.name

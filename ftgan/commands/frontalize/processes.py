@@ -16,8 +16,8 @@ from ftgan.files.sources import Entry
 Share = TypeVar("Share")
 
 
-class Team:
-    """Without a launcher, a team of one."""
+class Processes:
+    """Without a launcher, there is only this one."""
 
     def __init__(self) -> None:
         self.rank, self.size = 0, 1

@@ -19,7 +19,7 @@ _WARM_UP_SHARE = 0.1
 
 
 @dataclass(frozen=True)
-class Race:
+class Comparison:
     task: str
     photos: Sequence[Path]
     baseline_name: str
@@ -45,15 +45,17 @@ COLUMNS = [column.name for column in fields(Result)]
 RESULTS = "commands.csv"
 
 
-def run_races(races: Sequence[Race], out: Path, hardware: str) -> str:
+def run_comparisons(comparisons: Sequence[Comparison], out: Path, hardware: str) -> str:
     """Write OUT/commands.csv, and give the same as a table."""
     timed, results = cache(_milliseconds), []
     with sole_writer(out), spreadsheets.writing_table(out / RESULTS, COLUMNS) as write:
-        for race in progress(races, "Tasks", len(races)):
-            photos = tuple(race.photos)
-            baseline = timed(race.baseline, photos)
-            command, python = (timed(run, photos) if run else None for run in (race.command, race.python))
-            results.append(Result(race.task, len(photos), race.baseline_name, baseline, command, python, hardware))
+        for comparison in progress(comparisons, "Tasks", len(comparisons)):
+            photos = tuple(comparison.photos)
+            baseline = timed(comparison.baseline, photos)
+            command, python = (timed(run, photos) if run else None for run in (comparison.command, comparison.python))
+            results.append(
+                Result(comparison.task, len(photos), comparison.baseline_name, baseline, command, python, hardware)
+            )
             write(dict(zip(COLUMNS, ("" if cell is None else cell for cell in astuple(results[-1])), strict=True)))
     return f"On {hardware}: ms a photo, and times the baseline's speed\n\n{_table(results)}\n"
 

@@ -5,10 +5,10 @@ from PIL import Image
 from ftgan.files.images import load_image
 from ftgan.models.weights import BUNDLED
 
-SHEET = BUNDLED / "rehearsal.jpg"
+SHEET = BUNDLED / "samples.jpg"
 
 
-def rehearsal_photos() -> list[Image.Image]:
+def sample_photos() -> list[Image.Image]:
     """They are squares, side by side on the sheet."""
     sheet = load_image(SHEET)
     side = sheet.height

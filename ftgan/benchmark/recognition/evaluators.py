@@ -29,7 +29,7 @@ class Comparisons:
     """(probes,)."""
 
 
-class Contestant:
+class Evaluator:
     """A stock recogniser judges the method's picture of each probe against the gallery's own photos."""
 
     def __init__(self, recognizer: Recognizer, method: Method) -> None:
@@ -78,12 +78,12 @@ class Contestant:
         return np.array(self.recognizer.stock_threshold)
 
 
-class FusedContestant(Contestant):
+class FusedEvaluator(Evaluator):
     """The mean of the embeddings of the photo and of its picture. If either face is missed, the other stands alone."""
 
     def __init__(self, recognizer: Recognizer, method: Method) -> None:
         super().__init__(recognizer, method)
-        self.name, self.judges_a_picture, self._on_photo = FUSED, False, Contestant(recognizer, Method())
+        self.name, self.judges_a_picture, self._on_photo = FUSED, False, Evaluator(recognizer, Method())
 
     def embed(self, probe: Probe, cache: EmbeddingCache, in_gallery: bool) -> Arrays:
         both = self._on_photo.embed(probe, cache, in_gallery), super().embed(probe, cache, in_gallery)
@@ -97,7 +97,7 @@ def mean_embedding(embeddings: Sequence[np.ndarray]) -> np.ndarray:
     return mean * length / (np.linalg.norm(mean) + 1e-12)
 
 
-class MatcherContestant(Contestant):
+class MatcherEvaluator(Evaluator):
     """What `ftgan verify` does, on both sides and with its own thresholds."""
 
     def __init__(self, matcher: Matcher) -> None:
@@ -118,13 +118,13 @@ class MatcherContestant(Contestant):
 
 
 def embed_probe(
-    contestants: Sequence[Contestant], probe: Probe, cache: EmbeddingCache, in_gallery: bool, unread: set[str]
+    evaluators: Sequence[Evaluator], probe: Probe, cache: EmbeddingCache, in_gallery: bool, unread: set[str]
 ) -> list[Arrays]:
-    """What each contestant makes of a photo. An unreadable file is named, added to `unread`, and fails."""
+    """What each evaluator makes of a photo. An unreadable file is named, added to `unread`, and fails."""
     embedded = []
-    for contestant in contestants:
+    for evaluator in evaluators:
         try:
-            embedded.append(contestant.embed(probe, cache, in_gallery))
+            embedded.append(evaluator.embed(probe, cache, in_gallery))
         except UnreadableImageError as error:
             embedded.append({})
             if str(error) not in unread:
