@@ -37,7 +37,8 @@ def sheets(sets: Path, out: Path) -> None:
 
     portraits, london = read_portraits(sets / "portraits"), read_splits([sets / "data" / "london"], None)["val"]
     turned = located([photo.path for photo in portraits.photos if portraits.splits.get(photo.path) == "val"])
-    chosen = {"portraits": islice((face for face in turned if 15 <= abs(face.yaw) <= 35), 30)}
+    slightly_turned = (face for face in turned if 15 <= abs(face.yaw) <= 35)
+    chosen: dict[str, Iterator[Located]] = {"portraits": islice(slightly_turned, 30)}
     for yaw in (45, 90):
         chosen[f"london-{yaw}"] = located([photo.path for photo in london if abs(photo.yaw) == yaw][:20])
     out.mkdir(parents=True, exist_ok=True)

@@ -29,7 +29,7 @@ def photos(data):
 @pytest.fixture(scope="module")
 def london_run(data, dlib, facenet, tmp_path_factory):
     out = tmp_path_factory.mktemp("london")
-    run_benchmark(Plan(data / "london", Choices(methods=["original", "gan", "matcher"])), out)
+    run_benchmark(Plan(data / "london", Choices(["facenet", "dlib"], ["original", "gan", "matcher"])), out)
     return out
 
 

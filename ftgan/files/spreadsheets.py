@@ -23,7 +23,7 @@ def _cell(value: object) -> object:
 
 
 def check_replaceable(path: Path, *kinds: Sequence[str]) -> None:
-    """Refuse a file that is not an earlier table with one of these kinds of columns, as ftgan or a spreadsheet saved it.
+    """Refuse a file that is not an earlier table with one of these kinds of columns, even as a spreadsheet saved it.
 
     An earlier version's table starts with the same columns, and may lack later ones. One that listed more of
     something repeats a column with a number: `nearest_2`.
