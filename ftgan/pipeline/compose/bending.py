@@ -10,7 +10,6 @@ from ftgan.pipeline.compose.outline import Outline
 from ftgan.pipeline.compose.plan import (
     CUT_OFF,
     Plan,
-    cut_off_neck,
     keep_the_head,
     towards_the_near_side,
     without_the_neck,
@@ -52,7 +51,7 @@ def bend_the_head(face: Located, box: Tensor, seen: Seen) -> Plan:
     no_hair = 1 - shrink_mask(ramp(person, 0.3, 0.7), _OVERLAP_PX)
     far_ear = far_cheek * no_hair * ramp(beyond + _LESS_FOR_HAIR * ramp(heights, *_ABOVE_THE_EAR), *_EAR_REACH)
     lacking = torch.maximum(far_ear, ramp(depth, *CUT_OFF)) * without_the_neck(beyond, heights)
-    head = torch.maximum(inside, torch.maximum(lacking, cut_off_neck(places, depth)))
+    head = torch.maximum(inside, lacking)
     same_skin = ramp(beyond, *_SAME_SKIN) * (depth > 0) * (1 - far_side)
     return keep_the_head(seen)._replace(flow=flow, head=head, same_skin=same_skin)
 

@@ -17,7 +17,7 @@ from ftgan.errors import FtganError
 from ftgan.pipeline.compose import matching
 from ftgan.pipeline.compose.bending import bend_the_head
 from ftgan.pipeline.compose.neighbours import sparing_neighbours
-from ftgan.pipeline.compose.plan import Plan, background, keep_the_head
+from ftgan.pipeline.compose.plan import Plan, background, cut_off_neck, keep_the_head
 from ftgan.pipeline.compose.replacing import replace_the_head
 from ftgan.pipeline.compose.scene import (
     MOST_BENT_DEGREES,
@@ -70,7 +70,7 @@ class Composer:
         frame, pictures = painted.frame, []
         units = frame.unit_grid(self.device)[None]
         for number, face in enumerate(faces):
-            layout = self._lay_out(face.photo, face, painted, number)
+            layout = self._lay_out(face.photo, face, painted, number, fading=True)
             patch = Patch.around(face.photo, layout.box, frame.unit_px, self.device)
             pictures.append(_composed(layout, patch, units, units_to_photo(layout.box, units), fading=face.photo))
         return Painted(torch.cat(pictures), painted.synthesized, frame)
@@ -78,7 +78,7 @@ class Composer:
     @torch.no_grad()
     def turn_in_place(self, photo: Image.Image, face: Located, painted: Painted) -> None:
         """Change a copy of one face's photo. Only the pixels around its head are touched."""
-        layout = self._lay_out(photo, face, painted, 0)
+        layout = self._lay_out(photo, face, painted, 0, fading=False)
         left, top, right, bottom = _changed_part(photo, layout)
         if right > left and bottom > top:
             places = (pixel_grid(right - left, bottom - top, self.device) + constant([left, top], self.device))[None]
@@ -87,7 +87,7 @@ class Composer:
                 to_picture(_composed(layout, patch, photo_to_units(layout.box, places), places)[0]), (left, top)
             )
 
-    def _lay_out(self, photo: Image.Image, face: Located, painted: Painted, number: int) -> _Layout:
+    def _lay_out(self, photo: Image.Image, face: Located, painted: Painted, number: int, fading: bool) -> _Layout:
         if painted.alphas is None:
             raise FtganError("Composing needs the pictures of a generator that gives an outline.")
         turned = bool(painted.synthesized[number])
@@ -98,6 +98,8 @@ class Composer:
             plan = sparing_neighbours(turn_the_head(face, box, seen), self._detector, photo, face, box)
         else:
             plan = keep_the_head(seen)
+        if turned and fading:
+            plan = plan._replace(head=torch.maximum(plan.head, cut_off_neck(units[0], seen.depth)))
         head = torch.cat([painted.pictures[number, None], painted.alphas[number, None]], 1)
         head, frame = matching.no_sharper_than(head, painted.frame, float(box[0, 2]) / WIDTH_IN_EYE_MOUTH)
         bent = sample(seen.picture, SCENE.from_units(units + plan.flow.permute(0, 2, 3, 1)))

@@ -12,15 +12,17 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from alignment.geometry.filling import fill_softly
-from alignment.geometry.maps import ramp
+from alignment.geometry.maps import constant, ramp, sample
 from ftgan.pipeline.compose.scene import SCENE, Seen
 from ftgan.pipeline.locate import Located
 
 # The new head ends at its jaw, by the distance beyond it. Its hair and ears end at a height.
 _JAW_EDGE, _SIDES_END = (0.01, -0.08), (0.85, 0.45)
-_NECK_SIDES, _NECK_END = (1.0, 0.85), (1.95, 1.4)
+_NECK_SIDES, _NECK_END = (0.85, 0.6), (1.95, 1.4)
 # By the depth inside the photo's edge: where the new head stands in for what that cuts off.
 CUT_OFF = (0.5, 0.25)
+# By that depth at a height under the chin: whether the photo shows too little of its own neck.
+_UNDER_THE_CHIN, _OWN_NECK_MISSING = 1.4, (0.15, 0.0)
 # As a share of the SCENE.
 _LEAST_BACKGROUND = 0.01
 
@@ -56,7 +58,9 @@ def without_the_neck(beyond_the_face: Tensor, heights: Tensor) -> Tensor:
 def cut_off_neck(places: Tensor, depth: Tensor) -> Tensor:
     """Where the new head brings its own neck, since the photo ends there. It fades out before any shoulders."""
     across, heights = places.unbind(-1)
-    return ramp(across.abs(), *_NECK_SIDES) * ramp(heights, *_NECK_END) * ramp(depth, *CUT_OFF)
+    under_the_chin = SCENE.from_units(constant([0, _UNDER_THE_CHIN], places.device).view(1, 1, 1, 2))
+    needed = ramp(sample(depth, under_the_chin), *_OWN_NECK_MISSING)
+    return ramp(across.abs(), *_NECK_SIDES) * ramp(heights, *_NECK_END) * ramp(depth, *CUT_OFF) * needed
 
 
 def background(seen: Seen) -> Tensor:

@@ -12,7 +12,6 @@ from alignment.geometry.oval import Oval
 from ftgan.pipeline.compose.outline import Outline
 from ftgan.pipeline.compose.plan import (
     Plan,
-    cut_off_neck,
     keep_the_head,
     towards_the_near_side,
     with_stray_hairs,
@@ -59,7 +58,7 @@ def replace_the_head(face: Located, box: Tensor, seen: Seen) -> Plan:
         flow=torch.stack([across, torch.zeros_like(across)])[None],
         erased=old_head * with_stray_hairs(seen.person),
         shade=1 - _JAW_SHADOW * shadow,
-        head=torch.maximum(without_the_neck(beyond, heights), cut_off_neck(places, seen.depth)),
+        head=without_the_neck(beyond, heights),
     )
 
 
