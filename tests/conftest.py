@@ -28,6 +28,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest file starts first, so that the other process has work until it ends."""
+    items.sort(key=lambda item: item.path.name != "test_accuracy.py")
+
+
 class Ran(NamedTuple):
     status: int
     out: str
@@ -80,9 +85,12 @@ def ftgan(capsys, monkeypatch):
     def run(*arguments):
         capsys.readouterr()
         monkeypatch.setattr(sys, "argv", ["ftgan", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
+        # `pytest.raises` would hold the traceback in a cycle, and with it every model that the command loaded.
+        try:
             cli.main()
-        return Ran(stop.value.code or 0, *capsys.readouterr())
+        except SystemExit as stop:
+            return Ran(stop.code or 0, *capsys.readouterr())
+        pytest.fail("The command gave no exit status.")
 
     return run
 

@@ -116,7 +116,8 @@ def test_few_strangers_are_named_among_people_of_one_age_and_look(recognizer, da
 
 
 def test_stock_recognisers_reproduce_the_known_hpid_figures(data, dlib, facenet, tmp_path):
-    scores = run_benchmark(Plan(data / "hpid", Choices(methods=["original"]), protocol="everyone"), tmp_path).scores
+    choices = Choices(["facenet", "dlib"], ["original"])
+    scores = run_benchmark(Plan(data / "hpid", choices, protocol="everyone"), tmp_path).scores
     for name, percent in {"facenet": [100] * 6, "dlib": [100, 97, 97, 60, 30, 20]}.items():
         hits = [row.value * row.n for row in scores if (row.recognizer, row.metric) == (name, "rank1") and row.yaw]
         assert np.abs(np.round(hits) - np.round(np.array(percent) * 0.3)).max() <= 2

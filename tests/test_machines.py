@@ -1,5 +1,6 @@
 """Odd machines, and odd ways to stop."""
 
+import gc
 import signal
 import sqlite3
 import subprocess
@@ -63,3 +64,9 @@ def test_an_error_in_a_users_recogniser_is_not_taken_for_no_match(ftgan, tmp_pat
     )
     ran = ftgan("verify", *[DEMO / "a_front.jpg"] * 2, "--recognizer", f"{tmp_path}/own.py:Broken")
     assert (ran.status, "ZeroDivisionError" in ran.err) == (2, True)
+
+
+def test_a_command_inside_a_running_program_leaves_its_garbage_to_be_freed(ftgan, tmp_path):
+    frozen = gc.get_freeze_count()
+    assert ftgan("frontalize", DEMO / "a_front.jpg", "-o", tmp_path, "--method", "align").status == 0
+    assert gc.get_freeze_count() <= frozen

@@ -3,6 +3,7 @@
 import gc
 import os
 import signal
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,6 +39,10 @@ def stop_cleanly_on_interrupts() -> None:
 @contextmanager
 def importing_torch() -> Iterator[None]:
     """That makes many objects that live to the end. Searching them for garbage slows start-up and exit."""
+    if "torch" in sys.modules:
+        # A program that has run for a while has garbage of its own, which would never be freed.
+        yield
+        return
     gc.disable()
     try:
         yield

@@ -86,7 +86,8 @@ def test_everyone_is_turned_in_one_file(ftgan, frontalizer, tmp_path):
 def test_a_portrait_keeps_the_photos_own_collar_where_its_transform_says(portraits, frontalizer, view):
     photo = ImageOps.expand(load_image(DEMO / f"b_{view}.jpg"), 60, "white")
     chin = frontalizer(photo)[0].keypoints[8]
-    badge = np.array([photo.width / 2, chin[1] + 36])
+    # Nearer the chin it would be on the throat, which is retouched at profile.
+    badge = np.array([photo.width / 2, chin[1] + 46])
     ImageDraw.Draw(photo).circle(badge.tolist(), 5, GREEN)
     (face,) = portraits(photo)
     rows, columns = np.nonzero(is_green(face.image))

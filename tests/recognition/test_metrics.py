@@ -59,7 +59,7 @@ def test_a_missed_face_fails_every_test():
     distances = euclidean(np.array([[np.nan], [5.0]]), np.array([[0.0], [5.0]]))
     values = {name: row.value for name, row in scored(distances, np.array([0, 1])).items()}
     assert values == {
-        **dict.fromkeys(["rank1", "true_accepts", "true_accepts_at_1pct", "miss_rate"], 0.5),
+        **dict.fromkeys(["rank1", "rank5", "true_accepts", "true_accepts_at_1pct", "miss_rate"], 0.5),
         "false_accepts": 0,
     }
 
