@@ -1,5 +1,7 @@
 """The plan for a small turn: the photo's head is bent to fit the new face, and keeps its hair and its near ear."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -33,6 +35,10 @@ _TUCK, _TUCKED_HEIGHTS = 0.09, (-1.3, -0.6)
 _FACE_EDGE, _FAR_FACE_EDGE, _SAME_SKIN = (-0.02, -0.26), (0.04, -0.07), (-0.05, -0.15)
 # The new head's far ear shows this far beyond the face. Above the ear, its hair shows this much less far.
 _EAR_REACH, _ABOVE_THE_EAR, _LESS_FOR_HAIR = (0.6, 0.4), (-0.4, -0.8), 0.22
+# Between these heights, the photo's skull should reach this far beyond the face. It is drawn out by at most this much.
+_TEMPLE_HEIGHTS, _TEMPLE_BEYOND_THE_FACE, _WIDEST_GAP = (-1.3, -0.9), 0.2, 0.55
+# The part that is drawn out, by the distance from the middle and by height.
+_DRAWN_SIDE, _DRAWN_HEIGHTS = (0.8, -1.0), (-0.2, -0.9)
 # The new head laps over the photo's by this many of the SCENE's pixels.
 _OVERLAP_PX = 3
 
@@ -42,8 +48,9 @@ def bend_the_head(face: Located, box: Tensor, seen: Seen) -> Plan:
     places = SCENE.unit_grid(seen.picture.device)
     beyond, heights = Outline.of_front(face.head.front).distance(places), places[..., 1]
     flow = _flow(face, box, places, beyond)
-    sources = SCENE.from_units(places + flow.permute(0, 2, 3, 1))
-    person, depth = sample(torch.cat([seen.person, seen.depth], 1), sources).split(1, dim=1)
+    drawn_out = _far_temple_flow(face, places, beyond, _bent(seen.person, places, flow))
+    flow = drawn_out + _bent(flow, places, drawn_out)
+    person, depth = _bent(torch.cat([seen.person, seen.depth], 1), places, flow).split(1, dim=1)
 
     far_side = _eased(towards_the_near_side(face, places), _FAR_SIDE)
     far_cheek = far_side * _eased(heights, _BELOW_THE_CROWN)
@@ -72,6 +79,21 @@ def _flow(face: Located, box: Tensor, places: Tensor, beyond: Tensor) -> Tensor:
     middle = (1 - (x / float(new[:, 0].max())) ** 2).clamp(min=0) * _eased(y, _SLIDE_TOP) * _eased(y, _SLIDE_BOTTOM)
     flow[0, 0] += middle * float((old - new)[NOSE_BRIDGE, 0])
     return flow
+
+
+def _far_temple_flow(face: Located, places: Tensor, beyond: Tensor, person: Tensor) -> Tensor:
+    """A forehead slopes back, so with short hair its far side falls short of the new temple. This draws it out."""
+    nearer, heights = towards_the_near_side(face, places), places[..., 1]
+    temple = (nearer < 0) * (heights > _TEMPLE_HEIGHTS[0]) * (heights < _TEMPLE_HEIGHTS[1])
+    empty = temple * (beyond < _TEMPLE_BEYOND_THE_FACE) * (1 - ramp(person, 0.3, 0.7))
+    gap = (empty.sum() / temple.any(1).sum() / SCENE.unit_px).clamp(max=_WIDEST_GAP)
+    drawn_out = _eased(nearer, _DRAWN_SIDE) * _eased(heights, _DRAWN_HEIGHTS) * _eased(beyond / _REACH, (1, 0.3))
+    across = math.copysign(1, face.yaw) * gap * drawn_out
+    return torch.cat([across, torch.zeros_like(across)], 1)
+
+
+def _bent(maps: Tensor, places: Tensor, flow: Tensor) -> Tensor:
+    return sample(maps, SCENE.from_units(places + flow.permute(0, 2, 3, 1)))
 
 
 def _eased(values: Tensor, zero_and_one: tuple[float, float]) -> Tensor:
