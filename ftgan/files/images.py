@@ -131,6 +131,9 @@ def _decoded(image: Image.Image, name: object, reduction: int) -> Image.Image:
     if image.format != "MPO" and getattr(image, "is_animated", False):
         log.warning(f"{name}: it has several pages or frames, and only the first is read.")
     photo = _normalized(image)
+    if photo is image:
+        # An opened file keeps its decoder's state in `info`, so that can only be replaced on a copy.
+        photo = image.copy()
     photo.info = _kept_metadata(image)
     return photo
 

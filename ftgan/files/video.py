@@ -57,8 +57,7 @@ class Clip:
 
         self.damage, last_s = "", None
         try:
-            # A title or a comment may be in any encoding.
-            with av.open(self.path.absolute(), options=_OPTIONS, metadata_errors="ignore") as container:
+            with av.open(self.path.absolute(), options=_OPTIONS) as container:
                 for still in self._stills(container, per_second):
                     last_s = still.time_s
                     yield still
