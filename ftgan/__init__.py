@@ -16,14 +16,15 @@ from ftgan.errors import (
 
 if TYPE_CHECKING:
     from ftgan.matching.gallery import Candidate, Gallery, Identification
-    from ftgan.matching.matcher import Matcher, Verification
+    from ftgan.matching.matcher import Matcher
     from ftgan.matching.template import Template
-    from ftgan.pipeline.compose.composer import Composer
+    from ftgan.matching.verification import Verification
     from ftgan.pipeline.face import Face, PhotoResult
     from ftgan.pipeline.frontalizer import Frontalizer
-    from ftgan.pipeline.locate import Located, Locator
-    from ftgan.pipeline.paint import Painted, Painter
-    from ftgan.pipeline.warp import Warped, warp
+    from ftgan.pipeline.stages.compose.composer import Composer
+    from ftgan.pipeline.stages.locate.locator import Located, Locator
+    from ftgan.pipeline.stages.paint import Painted, Painter
+    from ftgan.pipeline.stages.warp import Warped, warp
     from recognition.own import OwnRecognizer as Recognizer
 
 # Unless this is set before it is imported, ONNX Runtime reports its use to its makers.
@@ -58,22 +59,22 @@ __all__ = [
 
 # These import torch, which takes seconds that `ftgan --help` shouldn't.
 _LAZY = {
-    "Composer": "ftgan.pipeline.compose.composer",
+    "Composer": "ftgan.pipeline.stages.compose.composer",
     "Face": "ftgan.pipeline.face",
     "PhotoResult": "ftgan.pipeline.face",
     "Frontalizer": "ftgan.pipeline.frontalizer",
-    "Located": "ftgan.pipeline.locate",
-    "Locator": "ftgan.pipeline.locate",
-    "Warped": "ftgan.pipeline.warp",
-    "warp": "ftgan.pipeline.warp",
-    "Painted": "ftgan.pipeline.paint",
-    "Painter": "ftgan.pipeline.paint",
+    "Located": "ftgan.pipeline.stages.locate.locator",
+    "Locator": "ftgan.pipeline.stages.locate.locator",
+    "Warped": "ftgan.pipeline.stages.warp",
+    "warp": "ftgan.pipeline.stages.warp",
+    "Painted": "ftgan.pipeline.stages.paint",
+    "Painter": "ftgan.pipeline.stages.paint",
     "Matcher": "ftgan.matching.matcher",
     "Candidate": "ftgan.matching.gallery",
     "Gallery": "ftgan.matching.gallery",
     "Identification": "ftgan.matching.gallery",
     "Template": "ftgan.matching.template",
-    "Verification": "ftgan.matching.matcher",
+    "Verification": "ftgan.matching.verification",
 }
 
 

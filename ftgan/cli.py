@@ -302,7 +302,7 @@ def export(
     out: Annotated[Path, Option("--output", "-o", help="The .onnx file to write.")], model: ModelOption = None
 ) -> None:
     """Write the generator as ONNX, with a free batch size."""
-    from ftgan.models.export import export_generator
+    from ftgan.export.generator import export_generator
 
     export_generator(out, model)
     print(f"The generator is {out}")

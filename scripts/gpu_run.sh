@@ -23,15 +23,15 @@ if [ "$1" = pack ]; then
   # The identity loss reads MobileFaceNet through these. Each travels as a part of its own.
   wheels .offline-data onnx onnxruntime flatbuffers ml-dtypes protobuf
   # Without access to its makers' site, first put its file in .offline/.
-  python -c 'from ftgan.models.downloads import DOWNLOADS; DOWNLOADS["mobilefacenet"][0].fetch()'
+  python -c 'from ftgan.models.storage.downloads import DOWNLOADS; DOWNLOADS["mobilefacenet"][0].fetch()'
   tar -czhC "$2" data portraits head | split -db 36MB - .offline-data/part-
   # Only the layers that the networks start from, and that the feature losses read.
   HF_HUB_OFFLINE=0 exec python - <<'PYTHON'
 from safetensors.torch import save_file
 
 from alignment.backbones.resnet import ResNetTrunk
-from ftgan.models.downloads import RESNET18, VGG16
-from ftgan.models.imagenet import VggTrunk, load_imagenet
+from ftgan.models.storage.downloads import RESNET18, VGG16
+from ftgan.models.storage.imagenet import VggTrunk, load_imagenet
 
 for trunk, download in ((ResNetTrunk(3), RESNET18), (VggTrunk(), VGG16)):
     load_imagenet(trunk)
@@ -60,9 +60,9 @@ for stage; do
     # In float32, so that the CPU that they compare with rounds as little as the GPU.
     tests) FTGAN_FLOAT32=1 python -m pytest -k cuda tests/pipeline/test_frontalizer.py tests/training/test_training.py ;;
     speed) python -m ftgan benchmark speed "$sets"/data/london/*t_* -o "$out/speed" --photos "${PHOTOS:-512}" --only frontalize ;;
-    paper) scripts/paper_experiment.sh "$sets/data/hpid" /dev/null "$out/paper" ;;
+    paper) scripts/papers/paper_experiment.sh "$sets/data/hpid" /dev/null "$out/paper" ;;
     train)
-      { printf 'batch_size = 48\nreuse = 10\n'; sed "s/^seed = .*/seed = ${SEED:-100}/" scripts/bundled.toml; } > "$work/settings.toml"
+      { printf 'batch_size = 48\nreuse = 10\n'; sed "s/^seed = .*/seed = ${SEED:-100}/" scripts/train/bundled.toml; } > "$work/settings.toml"
       python -m ftgan train frontalizer "$sets/data" -o "$work/run" --config "$work/settings.toml" --steps "${STEPS:-2000}" \
         --portraits "$sets/portraits" --head "$sets/head" --init bundled
       cp "$work/run/model.safetensors" "$(ls "$work"/run/samples/* | tail -n 1)" "$out"

@@ -15,9 +15,9 @@ from labelled_faces import bioid, imm, points, w300  # noqa: F401
 
 from ftgan import Frontalizer, cli
 from ftgan.matching.recognizers import load_recognizer
-from ftgan.models.downloads import DOWNLOADS, FAN_WEIGHTS
-from ftgan.models.keypoints import untrained_fan
-from ftgan.models.recognizers import dlib_installed, is_downloaded
+from ftgan.models.recognizers.published import dlib_installed, is_downloaded
+from ftgan.models.storage.downloads import DOWNLOADS, FAN_WEIGHTS
+from ftgan.models.storage.keypoints import untrained_fan
 
 ROOT = Path(__file__).parent.parent
 DEMO = ROOT / "demo"

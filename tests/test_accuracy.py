@@ -15,10 +15,10 @@ from ftgan.data.splits import read_splits
 from ftgan.files.images import load_image
 from ftgan.matching.calibration import POSES
 from recognition.interface import stock_embedding
-from scripts import cfp_keypoints, measure_stages
-from scripts.measure_matcher import embed_photos, pair_rates, stranger_rates
-from scripts.measure_model import distance, small_turns
-from scripts.measure_strangers import strangers_named
+from scripts.measure import cfp_keypoints, stages
+from scripts.measure.matcher import embed_photos, pair_rates, stranger_rates
+from scripts.measure.model import distance, small_turns
+from scripts.measure.strangers import strangers_named
 
 
 @pytest.fixture(scope="module")
@@ -74,12 +74,12 @@ def test_a_level_face_turned_a_little_stays_close_to_its_photo(frontalizer, dlib
 
 
 def test_rolled_fronts_are_levelled(dlib, photos):
-    assert (measure_stages.remaining_rolls(dlib, [photo for photo in photos if photo.frontal]) <= 5).mean() >= 0.9
+    assert (stages.remaining_rolls(dlib, [photo for photo in photos if photo.frontal]) <= 5).mean() >= 0.9
 
 
 def test_three_quarter_views_come_out_facing_the_front(frontalizer, dlib, photos):
     views = [photo for photo in photos if photo.dataset == "london" and abs(photo.yaw) == 45]
-    assert (measure_stages.nose_offsets(frontalizer, dlib, views) <= 0.06).mean() >= 0.95
+    assert (stages.nose_offsets(frontalizer, dlib, views) <= 0.06).mean() >= 0.95
 
 
 def test_dlib_knows_people_from_their_frontalized_pictures(london):

@@ -9,8 +9,8 @@ from ftgan.commands.summary import Summary
 from ftgan.matching.choosing import find_calibration
 from ftgan.matching.embedder import Embedder
 from ftgan.matching.template import Template
-from ftgan.pipeline.locate import Located
 from ftgan.pipeline.options import Faces
+from ftgan.pipeline.stages.locate.locator import Located
 
 
 def embed(embedder: Embedder, sources: Sequence[Path], out: Path, faces: str = "largest") -> Summary:

@@ -15,10 +15,10 @@ from alignment.keypoints.network import KeypointNetwork
 from alignment.quality import QualityNetwork
 from ftgan.errors import FtganError
 from ftgan.matching.recognizers import load_recognizer
-from ftgan.models.downloads import DOWNLOADS
-from ftgan.models.generator import Generator
-from ftgan.models.recognizers import is_downloaded
-from ftgan.models.weights import bundled_path, load_model
+from ftgan.models.generators.generator import Generator
+from ftgan.models.recognizers.published import is_downloaded
+from ftgan.models.storage.downloads import DOWNLOADS
+from ftgan.models.storage.weights import bundled_path, load_model
 
 
 @dataclass(frozen=True)

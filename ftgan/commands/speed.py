@@ -22,11 +22,11 @@ from ftgan.files.spreadsheets import check_replaceable
 from ftgan.matching.gallery import Gallery, gallery_cache
 from ftgan.matching.matcher import Matcher
 from ftgan.matching.recognizers import load_recognizer
-from ftgan.models.recognizers import dlib_installed, is_downloaded
-from ftgan.models.sample_photos import sample_photos
+from ftgan.models.graphs.sample_photos import sample_photos
+from ftgan.models.recognizers.published import dlib_installed, is_downloaded
 from ftgan.pipeline.frontalizer import Frontalizer
-from ftgan.pipeline.locate import Locator
 from ftgan.pipeline.options import DEFAULT_GUIDE, DEFAULT_RECOGNIZER
+from ftgan.pipeline.stages.locate.locator import Locator
 from ftgan.runtime.batches import batches
 from ftgan.runtime.devices import choose_device, hardware
 from ftgan.training.faces.crops import CropStore

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from ftgan.errors import FtganError, ModelFileError
 from ftgan.files.writing import replacing
-from ftgan.models.downloads import model_folder
+from ftgan.models.storage.downloads import model_folder
 from recognition.thresholds import FALSE_ACCEPTS, Threshold
 
 FORMAT_VERSION = 2

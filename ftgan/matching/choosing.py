@@ -7,8 +7,8 @@ from pathlib import Path
 from ftgan.errors import UncalibratedError
 from ftgan.matching.calibration import POSES, Calibration, pair_names, read_calibration
 from ftgan.matching.deepface import DeepFaceRecognizer
-from ftgan.models.downloads import DOWNLOADS, model_folder
-from ftgan.models.weights import BUNDLED
+from ftgan.models.storage.downloads import DOWNLOADS, model_folder
+from ftgan.models.storage.weights import BUNDLED
 from ftgan.pipeline.options import DEFAULT_RECOGNIZER
 from recognition.fingerprint import same_fingerprint
 from recognition.interface import Recognizer

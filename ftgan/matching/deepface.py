@@ -17,8 +17,8 @@ from alignment.head.far_side import fill_hidden, hidden_side
 from alignment.head.mesh import Head
 from ftgan.errors import ModelFileError
 from ftgan.matching.calibration import parse_calibration
-from ftgan.models.weights import load_model
-from ftgan.pipeline.finder import Finder
+from ftgan.models.storage.weights import load_model
+from ftgan.pipeline.stages.locate.finder import Finder
 from recognition.deepface import SIZE_PX, DeepFace
 from recognition.fingerprint import pattern
 from recognition.interface import FaceView, Recognizer, Rectangle

@@ -20,15 +20,15 @@ from ftgan.files.embedding_cache import Arrays, EmbeddingCache
 from ftgan.files.video import Clip
 from ftgan.matching.recognizers import RecognizerChoice, load_recognizer
 from ftgan.matching.template import FORMAT_VERSION, Origin, Template, pack, unpack
-from ftgan.models.graphs import Part, run_as_graphs
-from ftgan.models.sample_photos import sample_photos
+from ftgan.models.graphs.runner import Part, run_as_graphs
+from ftgan.models.graphs.sample_photos import sample_photos
 from ftgan.pipeline.describing import describe_largest
 from ftgan.pipeline.face import Face
 from ftgan.pipeline.frontalizer import Frontalizer
-from ftgan.pipeline.identities import identities
-from ftgan.pipeline.locate import Located
-from ftgan.pipeline.quality import Fault
-from ftgan.pipeline.warp import levelled
+from ftgan.pipeline.people.identities import identities
+from ftgan.pipeline.stages.locate.locator import Located
+from ftgan.pipeline.stages.locate.quality import Fault
+from ftgan.pipeline.stages.warp import levelled
 from ftgan.pipeline.workers import Workers
 from ftgan.runtime.devices import choose_device, float32_only
 from recognition.interface import FaceView, Guide, Recognizer
@@ -144,7 +144,7 @@ class Embedder:
             pitch=face.pose.pitch,
             roll=face.roll,
             quality=quality.score,
-            wear=quality.wear,
+            degradation=quality.degradation,
             faults=faults,
             synthesized=face.synthesized,
             origin=self.origin(frontalized_share),

@@ -5,12 +5,12 @@ import logging
 import os
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from platformdirs import user_cache_path
@@ -21,12 +21,10 @@ from ftgan.files.images import ImageSource
 from ftgan.matching.calibration import POSES
 from ftgan.matching.gallery_folder import KnownPhoto, known_photos
 from ftgan.matching.template import Template
+from ftgan.matching.verification import Verification
 from ftgan.pipeline.options import Faces, one_of
 from ftgan.runtime.terminal import progress
 from recognition.search import CHUNK, search
-
-if TYPE_CHECKING:
-    from ftgan.matching.matcher import Matcher
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +32,26 @@ log = logging.getLogger(__name__)
 _SAME_FACE_SHARE = 0.5
 _EMBEDDING_TYPE = np.dtype(np.float32)
 _ANOTHER_IS_NEARER = "Another face in this photo is nearer to that person."
+
+
+class FaceMatcher(Protocol):
+    """What a gallery asks of the `Matcher` that opened it."""
+
+    def templates(self, photo: ImageSource, most: int | None) -> list[Template]: ...
+
+    def embed_video(self, path: str | os.PathLike[str]) -> list[Template]: ...
+
+    def describe_files(
+        self, paths: Iterable[Path], cache: EmbeddingCache
+    ) -> Iterator[Template | UnreadableImageError | None]: ...
+
+    def check_comparable(self, template: Template) -> None: ...
+
+    def distances(self, a: np.ndarray, b: np.ndarray) -> np.ndarray: ...
+
+    def gallery_limits(self, probe: Template, gallery_size: int) -> list[float]: ...
+
+    def compare(self, a: Template, b: Template) -> Verification: ...
 
 
 class Candidate(NamedTuple):
@@ -78,7 +96,7 @@ class Identification:
 class Gallery:
     """A folder for each person, or a file named after each. The largest face of every photo is enrolled."""
 
-    def __init__(self, matcher: "Matcher", folder: Path) -> None:
+    def __init__(self, matcher: FaceMatcher, folder: Path) -> None:
         photos = known_photos(folder)
         self._matcher = matcher
         self._rows = tempfile.TemporaryFile()  # noqa: SIM115
@@ -131,7 +149,7 @@ class Gallery:
         limits = np.array([self._matcher.gallery_limits(probe, len(self.names)) for probe in probes])
         embeddings = np.stack([probe.embedding for probe in probes])
         width = embeddings.shape[1]
-        found = search(embeddings, limits, self._chunks(width), self._matcher.metric)
+        found = search(embeddings, limits, self._chunks(width), self._matcher.distances)
         results = []
         for row, (probe, index, accepted) in enumerate(zip(probes, found.index, found.accepted, strict=True)):
             threshold = float(limits[row, self._poses[index]])
@@ -172,7 +190,7 @@ class Gallery:
 
     def _distances_from(self, embedding: np.ndarray) -> np.ndarray:
         chunks = self._chunks(len(embedding))
-        return np.concatenate([self._matcher.metric(embedding[None], rows)[0] for rows, _ in chunks])
+        return np.concatenate([self._matcher.distances(embedding[None], rows)[0] for rows, _ in chunks])
 
     def _rival(self, index: int, width: int, within: float) -> str | None:
         """Another name that this face is enrolled under. Comparing every pair up front would not scale."""
@@ -217,7 +235,7 @@ def _why_not(probe: Template, threshold: float) -> str:
     return probe.refusal_status or ("no_match" if threshold else "unsupported_pose")
 
 
-def _warn_of_several_people(matcher: "Matcher", faces: dict[KnownPhoto, Template]) -> None:
+def _warn_of_several_people(matcher: FaceMatcher, faces: dict[KnownPhoto, Template]) -> None:
     """Only the faces under one name tell `family/ann/` and `family/bob/` from `ann/2019/` and `ann/2020/`."""
     frontal_first = sorted(faces, key=lambda photo: abs(faces[photo].yaw))
     # A subfolder is judged by its most frontal face. A loose photo is judged only if frontal, where a miss is rare.

@@ -4,11 +4,12 @@ import logging
 import os
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import islice, starmap
 from pathlib import Path
 
+import numpy as np
 import torch
 from PIL import Image
 
@@ -22,37 +23,18 @@ from ftgan.matching.embedder import Embedder
 from ftgan.matching.gallery import Gallery
 from ftgan.matching.recognizers import RecognizerChoice
 from ftgan.matching.template import Template
+from ftgan.matching.verification import Verification
 from ftgan.pipeline.describing import describe_photos
-from ftgan.pipeline.locate import Located
 from ftgan.pipeline.options import Faces, one_of
+from ftgan.pipeline.stages.locate.locator import Located
 from ftgan.runtime.batches import batches
 from recognition.fingerprint import same_fingerprint
 from recognition.thresholds import FALSE_ACCEPTS
 
 log = logging.getLogger(__name__)
 
-# The threshold tightens as the image degrades: by this share, between these degrees of wear.
-_WEAR, _TIGHTENING = (0.35, 1.0), 0.16
-
-
-@dataclass(frozen=True)
-class Verification:
-    match: bool
-    distance: float
-    threshold: float
-    """A match is a distance below it. It is 0 where no match can be trusted, and `message` says why."""
-    yaws: tuple[float, float]
-    message: str = ""
-
-    def __bool__(self) -> bool:
-        return self.match
-
-    def __str__(self) -> str:
-        if not self.threshold:
-            return f"Can't tell. {self.message}"
-        yaws = " and ".join(f"{round(yaw)}°" for yaw in self.yaws)
-        figures = f"distance {self.distance:.3f}, threshold {self.threshold:.3f}, yaws {yaws}"
-        return f"{'Same person' if self.match else 'No match'} ({figures}). {self.message}".strip()
+# The threshold tightens as the image degrades: by this share, between these severities.
+_DEGRADATION, _TIGHTENING = (0.35, 1.0), 0.16
 
 
 class Matcher:
@@ -76,7 +58,7 @@ class Matcher:
         recognizer = default_recognizer(thresholds) if recognizer is None else recognizer
         self.embedder = Embedder.load(recognizer, model, device, refine, guide)
         loaded, frontalizer = self.embedder.recognizer, self.embedder.frontalizer
-        self.metric, self.false_accepts = loaded.distances, false_accepts
+        self.false_accepts = false_accepts
         remedy = _how_to_calibrate(recognizer, model, refine, guide)
         found = find_calibration(loaded, frontalizer.digest, thresholds, refine)
         if found is None:
@@ -140,6 +122,10 @@ class Matcher:
         """The largest face of each file, if it has one, through a cache. No file may be marked as synthesized."""
         return self.embedder.describe_files(paths, self.templates_of, cache, self.digest)
 
+    def distances(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """(n, m), between embeddings (n, d) and (m, d)."""
+        return self.embedder.recognizer.distances(a, b)
+
     def _pose_pair(self, a: str, b: str) -> PosePair | None:
         return self.calibration.pairs.get(pair_name(a, b))
 
@@ -147,12 +133,12 @@ class Matcher:
         pair = self._pose_pair(a.pose, b.pose)
         if pair is None or a.refusal or b.refusal:
             return 0.0
-        return pair.at(self.false_accepts) * _tightening(min(a.wear, b.wear))
+        return pair.at(self.false_accepts) * _tightening(min(a.degradation, b.degradation))
 
     def gallery_limits(self, probe: Template, gallery_size: int) -> list[float]:
-        """The probe's threshold against a gallery face of each pose, which may be as worn as the probe."""
+        """The probe's threshold against a gallery face of each pose, which may be as degraded as the probe."""
         pairs = (self._pose_pair(probe.pose, pose) for pose in POSES)
-        share = 0 if probe.refusal else _tightening(probe.wear)
+        share = 0 if probe.refusal else _tightening(probe.degradation)
         return [share * pair.at(self.false_accepts / gallery_size) if pair else 0.0 for pair in pairs]
 
     def check_comparable(self, template: Template) -> None:
@@ -180,7 +166,7 @@ class Matcher:
     def compare(self, a: Template, b: Template) -> Verification:
         self.check_comparable(a)
         self.check_comparable(b)
-        distance, threshold = float(self.metric(a.embedding[None], b.embedding[None])[0, 0]), self.threshold(a, b)
+        distance, threshold = float(self.distances(a.embedding[None], b.embedding[None])[0, 0]), self.threshold(a, b)
         pair, poses, message = self._pose_pair(a.pose, b.pose), pair_name(a.pose, b.pose), ""
         if a.refusal or b.refusal:
             message = a.refusal or b.refusal
@@ -232,6 +218,6 @@ def _no_face(name: str) -> NoFaceError:
     return NoFaceError(f"No face found in {name}.")
 
 
-def _tightening(wear: float) -> float:
-    start, end = _WEAR
-    return 1 - _TIGHTENING * max(0, wear - start) / (end - start)
+def _tightening(degradation: float) -> float:
+    start, end = _DEGRADATION
+    return 1 - _TIGHTENING * max(0, degradation - start) / (end - start)

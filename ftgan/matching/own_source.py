@@ -9,7 +9,7 @@ from types import ModuleType
 import numpy as np
 
 from ftgan.files.digests import digest, file_digest
-from ftgan.models.sample_photos import sample_photos
+from ftgan.models.graphs.sample_photos import sample_photos
 from recognition.own import OwnRecognizer
 
 _INSTALLED = {"site-packages", "dist-packages"}

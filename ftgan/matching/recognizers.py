@@ -9,10 +9,10 @@ import torch
 from ftgan.errors import FtganError
 from ftgan.matching.deepface import DeepFaceRecognizer
 from ftgan.matching.own_source import source_digest
-from ftgan.models.downloads import DOWNLOADS
-from ftgan.models.recognizers import is_onnx, load_published
-from ftgan.models.weights import model_name
-from ftgan.pipeline.finder import Finder
+from ftgan.models.recognizers.published import is_onnx, load_published
+from ftgan.models.storage.downloads import DOWNLOADS
+from ftgan.models.storage.weights import model_name
+from ftgan.pipeline.stages.locate.finder import Finder
 from recognition.interface import Recognizer
 from recognition.own import Adapter, OwnRecognizer
 

@@ -12,7 +12,7 @@ from ftgan.errors import FtganError
 from ftgan.files.embedding_cache import Arrays
 from ftgan.files.writing import write_whole
 from ftgan.matching.calibration import pose_of
-from ftgan.pipeline.quality import SMALLEST_FACE_PX, Fault
+from ftgan.pipeline.stages.locate.quality import SMALLEST_FACE_PX, Fault
 
 FORMAT_VERSION = 1
 SYNTHESIZED = "A picture is marked as synthesized by ftgan, so it is no evidence. Use the photo it was made from."
@@ -40,7 +40,7 @@ class Template:
     """The detector's x, y, width and height."""
     yaw: float
     quality: float = 1.0
-    wear: float = 0.0
+    degradation: float = 0.0
     """How near it is to a fault that makes strangers look alike: from 0, to 1 where that begins."""
     faults: tuple[Fault, ...] = ()
     """Those for which it never matches."""
@@ -87,7 +87,7 @@ class Template:
             **dict(zip(_BOX_KEYS, self.box, strict=True)),
             # In full, since rounding could change its pose, and so its threshold.
             "yaw": self.yaw,
-            **{name: round(getattr(self, name), 4) for name in ("pitch", "roll", "quality", "wear")},
+            **{name: round(getattr(self, name), 4) for name in ("pitch", "roll", "quality", "degradation")},
             **({} if self.first_s is None else {"first_s": self.first_s, "last_s": self.last_s}),
             "faults": list(map(str, self.faults)),
             "synthesized": self.synthesized,
@@ -127,12 +127,13 @@ def _from_dict(values: dict[str, Any]) -> Template:
     if embedding.ndim != 1 or not np.isfinite(embedding).all():
         raise ValueError
     x, y, width, height = (int(values[key]) for key in _BOX_KEYS)
-    yaw, pitch, roll, quality, wear = (float(values[key]) for key in ("yaw", "pitch", "roll", "quality", "wear"))
+    yaw, pitch, roll = (float(values[key]) for key in ("yaw", "pitch", "roll"))
+    quality, degradation = float(values["quality"]), float(values["degradation"])
     faults, weights = tuple(map(Fault, values["faults"])), tuple(map(float, values["weights"]))
     origin = Origin(values["recognizer"], weights, values["frontalized_share"], values["frontalizer"])
     box = x, y, width, height
     synthesized, times_s = bool(values["synthesized"]), (values.get("first_s"), values.get("last_s"))
-    return Template(embedding, box, yaw, quality, wear, faults, synthesized, pitch, roll, origin, *times_s)
+    return Template(embedding, box, yaw, quality, degradation, faults, synthesized, pitch, roll, origin, *times_s)
 
 
 def pack(template: Template) -> Arrays:

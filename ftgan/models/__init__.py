@@ -1,1 +1,1 @@
-"""FT-GAN's generators, the weights format, downloads and export."""
+"""The networks and their files: `generators`, `recognizers`, `storage` and `graphs`."""

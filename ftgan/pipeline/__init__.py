@@ -1,1 +1,1 @@
-"""The stages from a photo to a front: locate, warp and paint. `Frontalizer` runs all three."""
+"""From a photo to a front. `Frontalizer` runs the `stages`, and `people` says who is who among photos and frames."""

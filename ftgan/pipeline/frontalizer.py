@@ -17,12 +17,7 @@ from torch import Tensor
 from ftgan.errors import FtganError, NoFaceError, PoorFaceError
 from ftgan.files.images import ImageSource, each_of, load_photo
 from ftgan.files.video import Clip
-from ftgan.pipeline.combine import Shortlist, View, rank_of, with_one_shape, worth_blending
 from ftgan.pipeline.face import Face, PhotoResult
-from ftgan.pipeline.following import Person, people_in
-from ftgan.pipeline.guides import IdentityGuide, load_guide
-from ftgan.pipeline.identities import identities
-from ftgan.pipeline.locate import Located, Locator
 from ftgan.pipeline.options import (
     DEFAULT_GUIDE,
     NEAR_FRONTAL_DEGREES,
@@ -35,11 +30,16 @@ from ftgan.pipeline.options import (
     one_of,
     read_size,
 )
-from ftgan.pipeline.paint import Painter
-from ftgan.pipeline.recurring import Appearance, RecurringPerson, appearances_in_photo
-from ftgan.pipeline.refine import Refiner
+from ftgan.pipeline.people.combine import Shortlist, View, rank_of, with_one_shape, worth_blending
+from ftgan.pipeline.people.following import Person, people_in
+from ftgan.pipeline.people.guides import IdentityGuide, load_guide
+from ftgan.pipeline.people.identities import identities
+from ftgan.pipeline.people.recurring import Appearance, RecurringPerson, appearances_in_photo
 from ftgan.pipeline.rendering import Look, Renderer
-from ftgan.pipeline.warp import warp
+from ftgan.pipeline.stages.locate.locator import Located, Locator
+from ftgan.pipeline.stages.paint import Painter
+from ftgan.pipeline.stages.refine.refiner import Refiner
+from ftgan.pipeline.stages.warp import warp
 from ftgan.pipeline.workers import Workers
 from ftgan.runtime.batches import batches
 from recognition.interface import Recognizer

@@ -15,21 +15,21 @@ from alignment.geometry.canvas import to_picture
 from alignment.geometry.frames import PORTRAIT, Frame
 from alignment.geometry.maps import constant, to_device
 from ftgan.errors import FtganError
-from ftgan.pipeline.combine import blend
-from ftgan.pipeline.compose.composer import Composer
-from ftgan.pipeline.compose.scene import new_head_box
-from ftgan.pipeline.cutout import Cutter, on_colour
 from ftgan.pipeline.face import Face
-from ftgan.pipeline.identities import identities
-from ftgan.pipeline.locate import Located, Locator
-from ftgan.pipeline.masks import load_masks
 from ftgan.pipeline.options import LARGEST_SIZE_PX, NEAR_FRONTAL_DEGREES, Framing, Method, Size
-from ftgan.pipeline.paint import Painted, Painter
-from ftgan.pipeline.refine import Refiner
-from ftgan.pipeline.warp import align, warp
+from ftgan.pipeline.people.combine import blend
+from ftgan.pipeline.people.identities import identities
+from ftgan.pipeline.stages.compose.composer import Composer
+from ftgan.pipeline.stages.compose.scene import new_head_box
+from ftgan.pipeline.stages.cutout import Cutter, on_colour
+from ftgan.pipeline.stages.locate.locator import Located, Locator
+from ftgan.pipeline.stages.masks import load_masks
+from ftgan.pipeline.stages.paint import Painted, Painter
+from ftgan.pipeline.stages.refine.refiner import Refiner
+from ftgan.pipeline.stages.warp import align, warp
 from ftgan.runtime.batches import batches
 
-# Counts the changes to the code that changed pictures. `scripts/pin_pictures.py` stores no new picture without one.
+# Counts the changes to the code that changed pictures. The script that pins pictures stores no new one without it.
 RENDERING = 4
 
 

@@ -19,7 +19,7 @@ from alignment.head.mesh import Head
 from ftgan.data.layouts import Photo, spread
 from ftgan.errors import FtganError
 from ftgan.matching.deepface import AlignmentMaps, aligned_faces, alignment_maps
-from ftgan.models.weights import load_model
+from ftgan.models.storage.weights import load_model
 from ftgan.runtime.settings import UnderOne
 from ftgan.training.deepface_head import Described, fit_head, fit_thresholds
 from ftgan.training.engine.task import Data, Objective, Scored, Settings, Task

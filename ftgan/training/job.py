@@ -14,7 +14,7 @@ from ftgan.data.landmarks import Labels, read_labelled
 from ftgan.data.layouts import Photo
 from ftgan.data.portraits import read_portraits
 from ftgan.errors import FtganError
-from ftgan.models.head_model import find_head
+from ftgan.models.storage.head_model import find_head
 from ftgan.runtime.terminal import counted, counted_people
 from ftgan.training import keypoints
 from ftgan.training.engine.record import photos_digest

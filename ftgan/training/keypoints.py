@@ -16,8 +16,8 @@ from alignment.keypoints.network import KeypointArchitecture, KeypointNetwork
 from alignment.keypoints.regressors import DESIGNS
 from ftgan.data.layouts import spread
 from ftgan.errors import FtganError
-from ftgan.models.imagenet import load_imagenet
-from ftgan.models.weights import build_keypoint_network
+from ftgan.models.storage.imagenet import load_imagenet
+from ftgan.models.storage.weights import build_keypoint_network
 from ftgan.runtime.settings import Share, UnderOne
 from ftgan.training.engine.task import Data, Objective, Scored, Settings, Task
 from ftgan.training.faces.augment import recolour, roughen, tight_extents, uniform

@@ -14,7 +14,7 @@ from alignment.geometry.frames import CANVAS, Frame
 from alignment.geometry.maps import sample
 from alignment.keypoints.masks import MaskArchitecture, MaskNetwork
 from ftgan.data.layouts import spread
-from ftgan.models.imagenet import load_imagenet
+from ftgan.models.storage.imagenet import load_imagenet
 from ftgan.runtime.settings import Share
 from ftgan.training.engine.task import Data, Objective, Scored, Settings, Task
 from ftgan.training.faces import augment

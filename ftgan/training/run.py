@@ -20,8 +20,8 @@ from alignment.quality import QualityNetwork
 from ftgan.data.layouts import CREDITS, Photo
 from ftgan.errors import FtganError
 from ftgan.files.writing import sole_writer
-from ftgan.models.generator import Generator, grown_from
-from ftgan.models.weights import bundled_path, load_model, loss_recognizers_note, save_model
+from ftgan.models.generators.generator import Generator, grown_from
+from ftgan.models.storage.weights import bundled_path, load_model, loss_recognizers_note, save_model
 from ftgan.runtime.settings import with_values
 from ftgan.runtime.terminal import be_quiet
 from ftgan.training import aligner, deepface, face3d, keypoints, masks

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ftgan.models.head_model import load_head
+from ftgan.models.storage.head_model import load_head
 from ftgan.training.engine.sampling import MixedSampler
 from ftgan.training.engine.task import Data, Settings
 from ftgan.training.faces.crops import Crops

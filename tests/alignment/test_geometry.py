@@ -18,7 +18,7 @@ from alignment.head.mouth import without_cold_mouths
 from alignment.head.reconstruction import reconstruct
 from alignment.head.triangles import piecewise_affine
 from alignment.keypoints.hourglass import soft_argmax
-from ftgan.models.weights import load_model
+from ftgan.models.storage.weights import load_model
 
 a_box = st.tuples(st.floats(-50, 400), st.floats(-50, 400), st.floats(20, 300), st.floats(-1.5, 1.5)).map(
     lambda values: torch.tensor([values])

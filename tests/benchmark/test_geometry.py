@@ -10,7 +10,7 @@ from labelled_faces import table, write_pts
 from PIL import Image
 
 from ftgan.benchmark.geometry.damage import damaged
-from ftgan.models.weights import build_keypoint_network, save_model
+from ftgan.models.storage.weights import build_keypoint_network, save_model
 from ftgan.training.keypoints import PRESETS
 
 

@@ -19,8 +19,8 @@ from ftgan.benchmark.recognition.scores import Result, score
 from ftgan.data.layouts import Photo, read_photos
 from ftgan.data.protocols import Trial, plan_trial, training_photos
 from ftgan.files.images import load_image
-from ftgan.models.generator import Generator, GeneratorArchitecture
-from ftgan.models.weights import save_model
+from ftgan.models.generators.generator import Generator, GeneratorArchitecture
+from ftgan.models.storage.weights import save_model
 
 
 @pytest.fixture

@@ -17,8 +17,8 @@ from ftgan.commands.frontalize import sheet
 from ftgan.commands.frontalize.run import Request, frontalize_folder
 from ftgan.files.images import load_image
 from ftgan.files.writing import sole_writer
-from ftgan.models.generator import Generator, GeneratorArchitecture
-from ftgan.models.weights import save_model
+from ftgan.models.generators.generator import Generator, GeneratorArchitecture
+from ftgan.models.storage.weights import save_model
 
 
 def rows_of(out):

@@ -18,8 +18,8 @@ from ftgan.data.layouts import Photo
 from ftgan.files.images import load_image
 from ftgan.matching.embedder import Embedder
 from ftgan.matching.recognizers import load_recognizer
-from ftgan.models.generator import Generator, GeneratorArchitecture
-from ftgan.models.weights import load_model, save_model
+from ftgan.models.generators.generator import Generator, GeneratorArchitecture
+from ftgan.models.storage.weights import load_model, save_model
 from ftgan.pipeline import workers
 
 # Frontalizes as usual, and notes how many faces this process wrote.

@@ -7,7 +7,7 @@ from conftest import DEMO, ROOT, read_csv
 from ftgan import FtganError, Matcher, NoFaceError
 from ftgan.files.images import load_image
 from recognition.thresholds import Threshold, measure_tail
-from scripts.spoilers import SPOILERS
+from scripts.measure.spoilers import SPOILERS
 
 KNOWN = {"ann.jpg": "a_front", "bob/1.jpg": "b_front", "bob/2.jpg": "b_right_quarter", "cy.jpg": "c_front"}
 

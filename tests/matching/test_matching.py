@@ -13,8 +13,8 @@ from ftgan.data.splits import subgroups_of_people
 from ftgan.files.images import load_image
 from ftgan.matching.calibration import POSES
 from ftgan.matching.fitting import Samples, choose_shares, fit_pairs
-from ftgan.models.generator import Generator, GeneratorArchitecture
-from ftgan.models.weights import save_model
+from ftgan.models.generators.generator import Generator, GeneratorArchitecture
+from ftgan.models.storage.weights import save_model
 from recognition.fingerprint import same_fingerprint
 from recognition.interface import stock_embedding
 from recognition.search import distances

@@ -12,7 +12,7 @@ import pytest
 from conftest import DEMO
 
 from ftgan import ModelFileError
-from ftgan.models.downloads import DOWNLOADS, RESNET18, Download
+from ftgan.models.storage.downloads import DOWNLOADS, RESNET18, Download
 
 BODY = bytes(range(256)) * 400
 HASH = hashlib.sha256(BODY).hexdigest()
@@ -93,7 +93,7 @@ def test_a_failed_download_leaves_nothing_and_says_what_to_do(maker, tmp_path, p
 
 
 def test_a_silent_server_is_given_up_on(maker, monkeypatch):
-    monkeypatch.setattr("ftgan.models.downloads.TIMEOUT_S", 0.1)
+    monkeypatch.setattr("ftgan.models.storage.downloads.TIMEOUT_S", 0.1)
     with pytest.raises(ModelFileError, match="timed out"):
         Download(f"{maker.url}/silent/w.dat").fetch()
 
@@ -128,7 +128,7 @@ def test_a_refusing_proxy_is_named(maker, monkeypatch):
 FETCH_RESNET = """
 import sys, time
 from ftgan.errors import FtganError
-from ftgan.models.downloads import RESNET18
+from ftgan.models.storage.downloads import RESNET18
 
 time.sleep = lambda seconds: None
 try:

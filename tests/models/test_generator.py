@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from alignment.geometry.frames import PORTRAIT
-from ftgan.models.generator import Generator, GeneratorArchitecture, Views, grown_from
+from ftgan.models.generators.generator import Generator, GeneratorArchitecture, Views, grown_from
 
 PAINTING = GeneratorArchitecture(channels=2, blocks=1, outlined=True)
 PLACES = {"cheek": (0.7, 0.2), "eye": (0.48, -0.42), "nose": (0.0, 0.1), "collar": (0.0, 1.6)}

@@ -16,8 +16,8 @@ from torch import nn
 
 from ftgan import Frontalizer, Locator, Matcher, Painter, warp
 from ftgan.files.images import load_image
-from ftgan.models.graphs import Graph, Part, run_as_graphs
-from ftgan.pipeline.quality import Fault
+from ftgan.models.graphs.runner import Graph, Part, run_as_graphs
+from ftgan.pipeline.stages.locate.quality import Fault
 
 
 @pytest.fixture(scope="module")

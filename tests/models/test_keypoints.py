@@ -8,7 +8,7 @@ from conftest import DEMO, levels_apart
 from alignment.keypoints.network import KeypointNetwork
 from ftgan import Frontalizer
 from ftgan.files.images import load_image
-from ftgan.models.weights import build_keypoint_network, bundled_path, load_model, save_model
+from ftgan.models.storage.weights import build_keypoint_network, bundled_path, load_model, save_model
 from ftgan.training.keypoints import PRESETS
 
 

@@ -10,8 +10,8 @@ from alignment.keypoints.network import KeypointNetwork
 from alignment.quality import QualityNetwork
 from ftgan.data.portraits import read_portraits
 from ftgan.data.splits import read_splits
-from ftgan.models.generator import Generator, GeneratorArchitecture
-from ftgan.models.weights import BUNDLED, bundled_path, load_model, read_tensors, save_model, write_tensors
+from ftgan.models.generators.generator import Generator, GeneratorArchitecture
+from ftgan.models.storage.weights import BUNDLED, bundled_path, load_model, read_tensors, save_model, write_tensors
 
 
 @pytest.mark.parametrize("guided", [True, False])

@@ -8,8 +8,8 @@ from PIL import Image, ImageDraw, ImageEnhance
 
 from ftgan import Frontalizer
 from ftgan.files.images import load_image
-from ftgan.pipeline.quality import Fault
-from scripts.measure_covers import read_labels
+from ftgan.pipeline.stages.locate.quality import Fault
+from scripts.measure.covers import read_labels
 
 
 @pytest.mark.parametrize("method", ["gan", "warp"])

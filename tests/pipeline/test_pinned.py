@@ -1,4 +1,4 @@
-"""The bundled models' results stay as stored. `scripts/pin_pictures.py` stores new ones."""
+"""The bundled models' results stay as stored. `scripts/pictures/pin_pictures.py` stores new ones."""
 
 import json
 
@@ -8,7 +8,7 @@ from conftest import DEMO, ROOT, levels_apart
 
 from ftgan import Frontalizer
 from ftgan.files.images import load_image
-from scripts.pin_pictures import CASES, PINNED
+from scripts.pictures.pin_pictures import CASES, PINNED
 
 
 @pytest.mark.usefixtures("float32")

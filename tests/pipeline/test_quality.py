@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFilter
 from alignment.detection.detector import Detector
 from ftgan import Frontalizer
 from ftgan.files.images import load_image
-from scripts.spoilers import SPOILERS, turned
+from scripts.measure.spoilers import SPOILERS, turned
 
 
 @pytest.fixture(scope="module", params=["b_front", "c_left_quarter"])

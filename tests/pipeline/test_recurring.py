@@ -10,10 +10,10 @@ from PIL import Image
 
 from ftgan import DifferentPeopleError
 from ftgan.files.images import load_image
-from ftgan.models.downloads import DOWNLOADS
-from ftgan.pipeline.combine import View
-from ftgan.pipeline.grouping import Group
-from ftgan.pipeline.recurring import Appearance, RecurringPerson
+from ftgan.models.storage.downloads import DOWNLOADS
+from ftgan.pipeline.people.combine import View
+from ftgan.pipeline.people.grouping import Group
+from ftgan.pipeline.people.recurring import Appearance, RecurringPerson
 
 pytestmark = pytest.mark.usefixtures("mobilefacenet")
 SIDE_VIEWS = ("left_quarter", "right_quarter", "left_profile", "right_profile")

@@ -6,7 +6,7 @@ from PIL import Image, ImageDraw
 from ftgan import Frontalizer, NoFaceError
 from ftgan.files.images import load_image
 from recognition.interface import stock_embedding
-from scripts.spoilers import SPOILERS
+from scripts.measure.spoilers import SPOILERS
 
 PROFILE = DEMO / "b_left_profile.jpg"
 

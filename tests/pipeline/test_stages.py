@@ -9,8 +9,8 @@ from conftest import DEMO, levels_apart
 from alignment.geometry.canvas import to_picture
 from alignment.geometry.frames import square_frame
 from ftgan import Frontalizer, FtganError, Locator, Painter, warp
-from ftgan.models.generator import Generator, GeneratorArchitecture
-from ftgan.models.weights import save_model
+from ftgan.models.generators.generator import Generator, GeneratorArchitecture
+from ftgan.models.storage.weights import save_model
 
 PHOTO = DEMO / "b_left_quarter.jpg"
 

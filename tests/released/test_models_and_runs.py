@@ -10,8 +10,8 @@ from conftest import DEMO, ROOT
 
 from ftgan import Frontalizer
 from ftgan.files.images import load_image
-from ftgan.models.generator import Generator
-from ftgan.models.weights import load_model
+from ftgan.models.generators.generator import Generator
+from ftgan.models.storage.weights import load_model
 from ftgan.training.faces.labellers import PredictedLabels
 
 STORED = ROOT / "tests" / "released" / "0.3.0"

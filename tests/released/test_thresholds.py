@@ -9,8 +9,8 @@ from conftest import DEMO
 
 from ftgan import Frontalizer, Matcher
 from ftgan.matching.calibration import read_calibration
-from ftgan.models.generator import Generator, GeneratorArchitecture
-from ftgan.models.weights import BUNDLED, load_model, save_model
+from ftgan.models.generators.generator import Generator, GeneratorArchitecture
+from ftgan.models.storage.weights import BUNDLED, load_model, save_model
 from recognition.deepface import DeepFace, DeepFaceArchitecture
 
 DLIB = Path(__file__).parent / "0.3.0" / "thresholds-dlib.json"

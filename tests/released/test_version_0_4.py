@@ -12,8 +12,8 @@ from conftest import DEMO, ROOT, read_csv
 from alignment.keypoints.masks import MaskNetwork
 from alignment.quality import QualityNetwork
 from ftgan import FtganError, Matcher, Template
-from ftgan.models.generator import Generator
-from ftgan.models.weights import load_model
+from ftgan.models.generators.generator import Generator
+from ftgan.models.storage.weights import load_model
 from ftgan.training.run import choose_settings
 
 STORED = ROOT / "tests" / "released" / "0.4.0"

@@ -8,7 +8,7 @@ import torch
 from conftest import DEMO, VIEWS, read_csv
 
 from ftgan import Matcher
-from ftgan.models.weights import load_model, save_model
+from ftgan.models.storage.weights import load_model, save_model
 from ftgan.training.deepface import PRESETS
 from ftgan.training.engine.optimizers import make_optimizers
 from recognition.deepface import DeepFace, DeepFaceArchitecture

@@ -11,8 +11,8 @@ import torch
 from PIL import Image
 
 from alignment.detection.aligner import BoxAligner
-from ftgan.models.cyclegan import PatchDiscriminator, PixelGenerator
-from ftgan.models.weights import channels_last, load_model, read_tensors
+from ftgan.models.generators.cyclegan import PatchDiscriminator, PixelGenerator
+from ftgan.models.storage.weights import channels_last, load_model, read_tensors
 from ftgan.training.aligner import AlignerTask
 from ftgan.training.engine.trainer import Trainer
 from ftgan.training.run import choose_settings

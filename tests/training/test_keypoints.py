@@ -9,7 +9,7 @@ from alignment.geometry.boxes import true_box
 from alignment.geometry.canvas import to_tensor
 from alignment.keypoints.network import KeypointNetwork
 from ftgan.files.images import load_image
-from ftgan.models.weights import build_keypoint_network, load_model
+from ftgan.models.storage.weights import build_keypoint_network, load_model
 from ftgan.training.keypoints import PRESETS
 
 QUICK = "steps = 2\nbatch_size = 2\nval_share = 0.0\nvalidation_photos = 2"

@@ -13,11 +13,11 @@ from alignment.geometry.frames import PORTRAIT
 from ftgan import ModelFileError
 from ftgan.data.landmarks import read_labelled
 from ftgan.data.layouts import read_photos
-from ftgan.models.cyclegan import PatchDiscriminator
-from ftgan.models.downloads import VGG16
-from ftgan.models.generator import Generator, GeneratorArchitecture
-from ftgan.models.imagenet import VggTrunk, load_imagenet
-from ftgan.models.weights import load_model
+from ftgan.models.generators.cyclegan import PatchDiscriminator
+from ftgan.models.generators.generator import Generator, GeneratorArchitecture
+from ftgan.models.storage.downloads import VGG16
+from ftgan.models.storage.imagenet import VggTrunk, load_imagenet
+from ftgan.models.storage.weights import load_model
 from ftgan.training.aligner import PRESETS as ALIGNERS
 from ftgan.training.aligner import AlignerTask
 from ftgan.training.engine.task import Data

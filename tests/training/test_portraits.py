@@ -10,9 +10,9 @@ from alignment.head.raster import rasterize
 from alignment.keypoints.masks import MaskNetwork
 from alignment.quality import QualityNetwork
 from ftgan.data.portraits import read_portraits
-from ftgan.models.generator import Generator
-from ftgan.models.head_model import find_head, load_head
-from ftgan.models.weights import load_model, read_tensors
+from ftgan.models.generators.generator import Generator
+from ftgan.models.storage.head_model import find_head, load_head
+from ftgan.models.storage.weights import load_model, read_tensors
 from ftgan.training.engine.trainer import Trainer
 from ftgan.training.faces.crops import CropStore
 from ftgan.training.faces.labellers import PortraitLabels

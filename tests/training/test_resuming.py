@@ -13,7 +13,7 @@ import torch
 from conftest import launch_two
 
 from ftgan.files.writing import sole_writer
-from ftgan.models.weights import read_tensors
+from ftgan.models.storage.weights import read_tensors
 from ftgan.training.engine.trainer import Trainer
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="runs repeat exactly only on the CPU")

@@ -17,8 +17,8 @@ from alignment.detection.aligner import BoxAligner
 from alignment.head.face3d import Face3D
 from alignment.keypoints.network import KeypointNetwork
 from ftgan.data.layouts import Photo
-from ftgan.models.generator import Generator
-from ftgan.models.weights import load_model, read_tensors
+from ftgan.models.generators.generator import Generator
+from ftgan.models.storage.weights import load_model, read_tensors
 from ftgan.training.aligner import AlignerTask
 from ftgan.training.engine.sampling import Sampler
 from ftgan.training.engine.task import Data, Settings

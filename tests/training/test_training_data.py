@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from ftgan import Frontalizer
-from ftgan.models.generator import Generator
-from ftgan.models.weights import load_model
+from ftgan.models.generators.generator import Generator
+from ftgan.models.storage.weights import load_model
 from ftgan.training.faces.selection import HeldOut, select_photos
 
 SIDES = ("left_profile", "right_quarter")

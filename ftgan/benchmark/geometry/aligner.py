@@ -22,8 +22,8 @@ from ftgan.data.layouts import spread
 from ftgan.data.protocols import group_title
 from ftgan.data.splits import beside
 from ftgan.files.images import load_image
-from ftgan.models.weights import model_name
-from ftgan.pipeline.locate import Locator
+from ftgan.models.storage.weights import model_name
+from ftgan.pipeline.stages.locate.locator import Locator
 from ftgan.runtime.devices import choose_device, hardware
 from ftgan.runtime.terminal import counted
 

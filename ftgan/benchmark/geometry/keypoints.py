@@ -25,9 +25,9 @@ from ftgan.data.layouts import Photo, spread
 from ftgan.data.protocols import group_title
 from ftgan.errors import FtganError
 from ftgan.files.images import load_image
-from ftgan.models.keypoints import load_keypoints
-from ftgan.models.weights import model_name
-from ftgan.pipeline.locate import Located, Locator
+from ftgan.models.storage.keypoints import load_keypoints
+from ftgan.models.storage.weights import model_name
+from ftgan.pipeline.stages.locate.locator import Located, Locator
 from ftgan.runtime.devices import choose_device
 from ftgan.runtime.terminal import counted
 

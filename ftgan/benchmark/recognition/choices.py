@@ -15,10 +15,10 @@ from ftgan.data.layouts import Photo
 from ftgan.errors import FtganError, ModelFileError, UncalibratedError
 from ftgan.matching.matcher import Matcher
 from ftgan.matching.recognizers import load_recognizer
-from ftgan.models.recognizers import dlib_installed, is_downloaded
-from ftgan.models.weights import model_name
+from ftgan.models.recognizers.published import dlib_installed, is_downloaded
+from ftgan.models.storage.weights import model_name
 from ftgan.pipeline.frontalizer import Frontalizer
-from ftgan.pipeline.locate import Locator
+from ftgan.pipeline.stages.locate.locator import Locator
 from ftgan.training.engine.record import RECORD
 from recognition.interface import Recognizer
 

@@ -20,8 +20,8 @@ from ftgan.data.protocols import Trial
 from ftgan.errors import UnreadableImageError
 from ftgan.files.embedding_cache import Arrays, EmbeddingCache
 from ftgan.files.writing import stamp
-from ftgan.pipeline.locate import Locator
-from ftgan.pipeline.warp import align
+from ftgan.pipeline.stages.locate.locator import Locator
+from ftgan.pipeline.stages.warp import align
 
 TITLES = {"ssim": "SSIM against the real front (1 is alike)", "perceptual": "Perceptual distance from the real front"}
 # Wang et al.'s window, and their constants for pictures in 0..1.

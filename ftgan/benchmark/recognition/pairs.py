@@ -18,7 +18,7 @@ from ftgan.data.layouts import CFP
 from ftgan.data.pairs.pair import Clip, Pair
 from ftgan.data.pairs.reading import find_pairs, pairs_of_split, read_pairs
 from ftgan.files.embedding_cache import EmbeddingCache
-from ftgan.pipeline.locate import Locator
+from ftgan.pipeline.stages.locate.locator import Locator
 from ftgan.runtime.devices import choose_device
 from ftgan.runtime.terminal import progress
 

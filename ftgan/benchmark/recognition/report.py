@@ -20,7 +20,7 @@ from ftgan.benchmark.report.output import Output, Section, Tile
 from ftgan.data.layouts import spread
 from ftgan.data.protocols import PROFILE, Trial, group_title
 from ftgan.errors import UnreadableImageError
-from ftgan.pipeline.locate import Locator
+from ftgan.pipeline.stages.locate.locator import Locator
 
 FAILURES_SHOWN = 3
 _SHOWN_AT_A_YAW, _PROFILES_SHOWN = 3, 8

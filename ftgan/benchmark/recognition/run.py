@@ -23,7 +23,7 @@ from ftgan.data.layouts import CFP
 from ftgan.data.protocols import DESCRIPTIONS, Trial, plan_trial, probed_people
 from ftgan.errors import FtganError
 from ftgan.files.embedding_cache import EmbeddingCache
-from ftgan.pipeline.locate import Locator
+from ftgan.pipeline.stages.locate.locator import Locator
 from ftgan.runtime.devices import choose_device
 from ftgan.runtime.terminal import progress
 

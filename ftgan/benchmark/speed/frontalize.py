@@ -14,8 +14,8 @@ from ftgan.benchmark.report.output import markdown
 from ftgan.benchmark.speed.stock import StockPipeline
 from ftgan.files import spreadsheets
 from ftgan.files.writing import sole_writer
-from ftgan.models.generator import Generator
-from ftgan.models.weights import channels_last
+from ftgan.models.generators.generator import Generator
+from ftgan.models.storage.weights import channels_last
 from ftgan.pipeline.frontalizer import Frontalizer
 from ftgan.pipeline.workers import Workers
 from ftgan.runtime.devices import half_precision, hardware

@@ -11,7 +11,7 @@ from alignment.geometry.canvas import to_picture
 from alignment.geometry.frames import PORTRAIT
 from ftgan.files.formats import open_picture
 from ftgan.files.images import load_image
-from ftgan.models.generator import Generator, GeneratorArchitecture
+from ftgan.models.generators.generator import Generator, GeneratorArchitecture
 from ftgan.runtime.stopwatch import Stopwatch
 from recognition.facenet import MARGIN_PX
 from recognition.interface import Recognizer, stock_embedding

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from ftgan.errors import FtganError
 from ftgan.files import spreadsheets
 from ftgan.files.writing import sole_writer
-from ftgan.models.keypoints import untrained_fan
+from ftgan.models.storage.keypoints import untrained_fan
 from ftgan.runtime.devices import hardware
 from ftgan.runtime.terminal import progress
 from ftgan.training.engine.devices import default_workers, make_accelerator, uses_bf16

@@ -17,10 +17,10 @@ from ftgan.files.digests import content_digest, video_digest
 from ftgan.files.images import load_each, load_photo
 from ftgan.files.video import Clip, is_video
 from ftgan.pipeline.face import Face
-from ftgan.pipeline.following import STILLS_A_SECOND
 from ftgan.pipeline.frontalizer import NO_FACE, POOR, SOMEONE_ELSE, Frontalizer
-from ftgan.pipeline.locate import Located
-from ftgan.pipeline.recurring import Appearance
+from ftgan.pipeline.people.following import STILLS_A_SECOND
+from ftgan.pipeline.people.recurring import Appearance
+from ftgan.pipeline.stages.locate.locator import Located
 from ftgan.runtime.terminal import counted
 
 log = logging.getLogger(__name__)

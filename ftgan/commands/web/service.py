@@ -17,9 +17,9 @@ from ftgan.files.images import load_image
 from ftgan.files.marks import encode_marked
 from ftgan.matching.matcher import Matcher, Verification
 from ftgan.matching.template import Template
-from ftgan.models.generator import Generator
-from ftgan.models.recognizers import is_downloaded
-from ftgan.models.weights import load_model
+from ftgan.models.generators.generator import Generator
+from ftgan.models.recognizers.published import is_downloaded
+from ftgan.models.storage.weights import load_model
 from ftgan.pipeline.face import Face
 from ftgan.pipeline.frontalizer import NO_FACE, Frontalizer
 from ftgan.pipeline.options import (

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from alignment.covers import COVER_FRAME, CoverArchitecture, CoverNetwork, cover_masks
 from alignment.head.face3d import Face3D
 from ftgan.data.layouts import spread
-from ftgan.models.imagenet import load_imagenet
-from ftgan.models.weights import load_model
+from ftgan.models.storage.imagenet import load_imagenet
+from ftgan.models.storage.weights import load_model
 from ftgan.training.covers.examples import Examples, make_examples
 from ftgan.training.engine.task import Data, Objective, Scored, Settings, Task
 from ftgan.training.single_views import SingleViews

@@ -8,7 +8,7 @@ from torch import nn
 from torch.optim import Optimizer
 
 from ftgan.errors import DivergedError
-from ftgan.models.weights import read_tensors, write_tensors
+from ftgan.models.storage.weights import read_tensors, write_tensors
 
 CHECKPOINT = "checkpoint.safetensors"
 

@@ -10,7 +10,7 @@ from accelerate import Accelerator
 from torch import Tensor, nn
 
 from ftgan.errors import DivergedError, FtganError
-from ftgan.models.weights import channels_last
+from ftgan.models.storage.weights import channels_last
 from ftgan.training.engine.loading import batch_numbers, reseed, stream
 from ftgan.training.engine.optimizers import make_optimizers
 from ftgan.training.engine.task import Settings, Task

@@ -21,8 +21,8 @@ from ftgan.data.portraits import Portraits
 from ftgan.errors import NoFaceError, UnreadableImageError
 from ftgan.files.images import load_image
 from ftgan.files.writing import stamp
-from ftgan.pipeline.locate import Locator
-from ftgan.pipeline.masks import load_masks
+from ftgan.pipeline.stages.locate.locator import Locator
+from ftgan.pipeline.stages.masks import load_masks
 from ftgan.training.faces.backdrop import find_backdrop
 
 log = logging.getLogger(__name__)

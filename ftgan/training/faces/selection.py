@@ -15,7 +15,7 @@ from ftgan.data.portraits import Portraits
 from ftgan.data.protocols import training_photos
 from ftgan.data.splits import read_splits
 from ftgan.errors import FtganError
-from ftgan.models.weights import load_model
+from ftgan.models.storage.weights import load_model
 from ftgan.runtime.terminal import counted
 from ftgan.training.faces.crops import CropStore
 

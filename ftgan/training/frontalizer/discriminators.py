@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.utils.parametrizations import spectral_norm
 
 from alignment.geometry.frames import Frame
-from ftgan.models.cyclegan import PatchDiscriminator
+from ftgan.models.generators.cyclegan import PatchDiscriminator
 from ftgan.training.engine.task import Objective, Scored
 
 _RESNET_CHANNELS, _HEAD_CHANNELS = (64, 128, 256), 48

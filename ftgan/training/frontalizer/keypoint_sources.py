@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from alignment.geometry.frames import Frame
 from alignment.keypoints.network import KeypointNetwork
-from ftgan.models.keypoints import load_keypoints
+from ftgan.models.storage.keypoints import load_keypoints
 
 SourceName = Literal["hourglass", "fan", "mtcnn"]
 

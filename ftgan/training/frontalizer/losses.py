@@ -15,9 +15,9 @@ from alignment.geometry.boxes import true_box
 from alignment.geometry.maps import per_picture
 from alignment.head.scalp import scalp
 from alignment.keypoints.network import KeypointNetwork
-from ftgan.models.generator import Generator, Views
-from ftgan.models.imagenet import VggTrunk
-from ftgan.models.outlined import Layers
+from ftgan.models.generators.generator import Generator, Views
+from ftgan.models.generators.outlined import Layers
+from ftgan.models.storage.imagenet import VggTrunk
 from ftgan.runtime.settings import Amount
 from ftgan.training.engine.task import Objective, Scored
 from ftgan.training.frontalizer.discriminators import DiscriminatorObjective, FeatureDiscriminator, RealAndMade, Shown

@@ -14,8 +14,8 @@ from alignment.geometry.layouts import LEFT_EYE
 from alignment.geometry.maps import per_picture, ramp, sample
 from alignment.geometry.oval import FACE_OVAL
 from alignment.head.far_side import fill_hidden, hidden_side
-from ftgan.models.generator import Views
-from ftgan.pipeline.warp import outlined_views
+from ftgan.models.generators.generator import Views
+from ftgan.pipeline.stages.warp import outlined_views
 from ftgan.training.faces import augment
 from ftgan.training.faces.bending import bend, cells, nearness, spread_over
 from ftgan.training.faces.morph import morph, morph_shares, skin_colour

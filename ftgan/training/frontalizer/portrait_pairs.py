@@ -15,8 +15,8 @@ from alignment.geometry.maps import ramp, sample
 from alignment.geometry.oval import FACE_OVAL
 from alignment.keypoints.network import KeypointNetwork
 from ftgan.data.layouts import Photo
-from ftgan.models.head_model import load_head
-from ftgan.models.weights import load_model
+from ftgan.models.storage.head_model import load_head
+from ftgan.models.storage.weights import load_model
 from ftgan.training.faces.augment import uniform
 from ftgan.training.faces.bending import cells, spread_over
 from ftgan.training.faces.crops import CropPairs, Crops, CropStore

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from ftgan.errors import FtganError
-from ftgan.models.generator import GeneratorArchitecture
+from ftgan.models.generators.generator import GeneratorArchitecture
 from ftgan.pipeline.options import DEFAULT_GUIDE
 from ftgan.runtime.settings import Share
 from ftgan.training.engine.task import Settings

@@ -16,10 +16,10 @@ from alignment.head.far_side import fill_hidden
 from alignment.keypoints.network import KeypointNetwork
 from ftgan.data.layouts import FRONT_DEGREES, Photo, spread
 from ftgan.errors import FtganError
-from ftgan.models.generator import Generator
-from ftgan.models.imagenet import VggTrunk, load_imagenet
-from ftgan.models.weights import channels_last, load_model
-from ftgan.pipeline.guides import load_guide
+from ftgan.models.generators.generator import Generator
+from ftgan.models.storage.imagenet import VggTrunk, load_imagenet
+from ftgan.models.storage.weights import channels_last, load_model
+from ftgan.pipeline.people.guides import load_guide
 from ftgan.runtime.terminal import counted
 from ftgan.training.engine.sampling import MixedSampler
 from ftgan.training.engine.task import Data, Task

@@ -18,7 +18,7 @@ from alignment.geometry.layouts import EYES, MOUTH
 from alignment.geometry.maps import sample
 from alignment.quality import FINE_FRAME, Findings, QualityArchitecture, QualityNetwork
 from ftgan.data.layouts import spread
-from ftgan.models.imagenet import load_imagenet
+from ftgan.models.storage.imagenet import load_imagenet
 from ftgan.training.engine.task import Data, Objective, Scored, Settings, Task
 from ftgan.training.faces import augment
 from ftgan.training.faces.crops import Crops

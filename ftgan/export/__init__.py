@@ -1,0 +1,1 @@
+"""`ftgan export`: the generator, or the whole pipeline, as one ONNX file."""

@@ -1,0 +1,1 @@
+"""Networks as ONNX graphs, which a CPU runs several times as fast as torch. Start at `runner.py`."""

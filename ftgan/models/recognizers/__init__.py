@@ -1,0 +1,1 @@
+"""Reading the recognisers' files, as their makers publish them."""

@@ -1,0 +1,1 @@
+"""Where weights come from: ftgan's own file format, and downloads."""

@@ -1,0 +1,31 @@
+"""Who a guide sees in a photo."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from alignment.geometry.maps import sample, to_device
+from ftgan.pipeline.stages.locate.locator import Located
+from ftgan.pipeline.stages.warp import levelled
+from recognition.interface import Guide
+
+
+def identities(guide: Guide, faces: Sequence[Located], mirrored_from_degrees: float = 0) -> Tensor:
+    """(n, d), of unit length: each face's embedding.
+
+    For a face that is turned by at least these degrees, that of its mirror image is added. That takes as long again,
+    and is a little surer.
+    """
+    if guide.reads_keypoints:
+        canvases = torch.cat([face.canvas for face in faces])
+        rectangles = to_device(torch.stack([face.canvas_rectangle for face in faces]), guide.device)
+    else:
+        canvases, rectangles = levelled(faces)
+    keypoints = to_device(torch.stack([face.head.keypoints for face in faces]), guide.device)
+    crops = sample(canvases, guide.crop_grids(guide.crop_transforms(rectangles, keypoints)))
+    embeddings = guide.describe(crops)
+    if turned := [place for place, face in enumerate(faces) if abs(face.yaw) >= mirrored_from_degrees]:
+        embeddings[turned] += guide.describe(crops[turned].flip(3))
+    return F.normalize(embeddings)
