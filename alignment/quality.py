@@ -64,10 +64,10 @@ class QualityNetwork(nn.Module):
         sharpness = self.sharpness(_middle(first)).mean((2, 3))
         return self.head(torch.cat([self.content(last).flatten(1), sharpness], 1)).float()
 
-    @torch.no_grad()
-    def judge(self, canvases: Tensor, boxes: Tensor) -> Tensor:
-        """The findings (n, 6) of one true box on each canvas."""
-        return self(F.avg_pool2d(FINE_FRAME.crop(canvases, boxes), 2)).sigmoid()
+
+def quality_crops(canvases: Tensor, boxes: Tensor) -> Tensor:
+    """What the network reads, around one true box on each canvas."""
+    return F.avg_pool2d(FINE_FRAME.crop(canvases, boxes), 2)
 
 
 def _middle(maps: Tensor) -> Tensor:

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from ftgan.pipeline.face import Face, PhotoResult
     from ftgan.pipeline.frontalizer import Frontalizer
     from ftgan.pipeline.stages.compose.composer import Composer
-    from ftgan.pipeline.stages.locate.locator import Located, Locator
+    from ftgan.pipeline.stages.locate.located import Located
+    from ftgan.pipeline.stages.locate.locator import Locator
     from ftgan.pipeline.stages.paint import Painted, Painter
     from ftgan.pipeline.stages.warp import Warped, warp
     from recognition.own import OwnRecognizer as Recognizer
@@ -63,7 +64,7 @@ _LAZY = {
     "Face": "ftgan.pipeline.face",
     "PhotoResult": "ftgan.pipeline.face",
     "Frontalizer": "ftgan.pipeline.frontalizer",
-    "Located": "ftgan.pipeline.stages.locate.locator",
+    "Located": "ftgan.pipeline.stages.locate.located",
     "Locator": "ftgan.pipeline.stages.locate.locator",
     "Warped": "ftgan.pipeline.stages.warp",
     "warp": "ftgan.pipeline.stages.warp",

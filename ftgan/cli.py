@@ -85,6 +85,7 @@ RecognizersOption = Annotated[
 ]
 MethodsOption = Annotated[list[str] | None, Option(help=f"Repeatable: {', '.join(METHODS)}. Default: all.")]
 RefineOption = Annotated[bool, Option("--refine", help="Adjust each picture until it shows the photo's person.")]
+KeypointsOption = Annotated[str | None, Option(help="A 68-point model from `ftgan train keypoints`, or fan.")]
 JsonLinesOption = Annotated[bool, Option("--json", help="Also print a line of JSON for each face, with its keypoints.")]
 FalseAcceptsOption = Annotated[float, Option(metavar="RATE", help="The share of strangers that may match.")]
 OutputsOption = Annotated[list[Path] | None, Option(help="Repeatable: a folder of another tool's pictures.")]
@@ -136,7 +137,7 @@ def frontalize(
         float, Option(metavar="DEG", help="A face that is turned by less than this is only aligned.")
     ] = NEAR_FRONTAL_DEGREES,
     as_json: JsonLinesOption = False,
-    keypoints: Annotated[str | None, Option(help="A 68-point model from `ftgan train keypoints`, or fan.")] = None,
+    keypoints: KeypointsOption = None,
     device: DeviceOption = None,
 ) -> None:
     """Write a frontal picture of the face in each photo or video. The same command resumes."""
@@ -299,13 +300,24 @@ def models(
 
 @app.command()
 def export(
-    out: Annotated[Path, Option("--output", "-o", help="The .onnx file to write.")], model: ModelOption = None
+    out: Annotated[Path, Option("--output", "-o", help="The .onnx file to write.")],
+    pipeline: Annotated[bool, Option("--pipeline", help="All stages, from a photo to its picture.")] = False,
+    refine: Annotated[bool, Option("--refine", help="With --pipeline: refine each picture too.")] = False,
+    model: ModelOption = None,
+    keypoints: KeypointsOption = None,
 ) -> None:
-    """Write the generator as ONNX, with a free batch size."""
-    from ftgan.export.generator import export_generator
+    """Write the whole pipeline, or else the generator alone, as one ONNX file that needs no torch."""
+    if (refine or keypoints) and not pipeline:
+        raise FtganError(f"{'--refine' if refine else '--keypoints'} is for the whole pipeline. Add --pipeline.")
+    with importing_torch():
+        from ftgan.export.generator import export_generator
+        from ftgan.export.pipeline import export_pipeline
 
-    export_generator(out, model)
-    print(f"The generator is {out}")
+    if pipeline:
+        export_pipeline(out, model, keypoints, refine)
+    else:
+        export_generator(out, model)
+    print(f"The {'pipeline' if pipeline else 'generator'} is {out}")
 
 
 @app.command()

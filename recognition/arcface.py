@@ -37,7 +37,7 @@ def crop_transforms(keypoints: Tensor) -> Tensor:
 
 
 class ArcFace(Guide):
-    side_px, reads_keypoints = SIDE_PX, True
+    side_px, reads_keypoints, has_plain_gradient = SIDE_PX, True, True
 
     def __init__(
         self,

@@ -97,6 +97,8 @@ class Guide(Recognizer):
     """What does the same where no gradient is needed: the network itself, or something quicker."""
     tolerates_int8 = False
     """Whether its embeddings stay good enough for matching when its network is quantized."""
+    has_plain_gradient = False
+    """Whether its network has a method `gradient` in forward operations alone, which can run as a graph."""
 
     @abstractmethod
     def crop_transforms(self, rectangles: Tensor, keypoints: Tensor) -> Tensor:

@@ -10,10 +10,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+# Times this, all but the very smallest of positive values are over 1.
+_STEEP = 1e6
+
 
 class Layer(nn.Module):
-    def backward(self, gradient: Tensor, given: Tensor) -> Tensor:
-        """The gradient at its input, from that at its output. `given` is what its input was."""
+    def forward_and_keep(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """Its output, and what `backward` will need. For most layers that is their input, for its shape."""
+        return self(*inputs), inputs[0]
+
+    def backward(self, gradient: Tensor, kept: Tensor) -> Tensor:
+        """The gradient at its input, from that at its output."""
         raise NotImplementedError
 
 
@@ -28,13 +35,13 @@ class Convolution(Layer):
     def forward(self, maps: Tensor) -> Tensor:
         return F.conv2d(maps, self.kernel, self.bias, self.stride, self.padding, groups=self.groups)
 
-    def backward(self, gradient: Tensor, given: Tensor) -> Tensor:
+    def backward(self, gradient: Tensor, kept: Tensor) -> Tensor:
         if self.stride > 1:
-            return self._backward_strided(gradient, given)
+            return self._backward_strided(gradient, kept)
         return F.conv2d(gradient, self.transposed, padding=self.kernel.shape[2] - 1 - self.padding, groups=self.groups)
 
-    def _backward_strided(self, gradient: Tensor, given: Tensor) -> Tensor:
-        unread = (int(given.shape[2]) + 2 * self.padding - self.kernel.shape[2]) % self.stride
+    def _backward_strided(self, gradient: Tensor, kept: Tensor) -> Tensor:
+        unread = (int(kept.shape[2]) + 2 * self.padding - self.kernel.shape[2]) % self.stride
         return F.conv_transpose2d(gradient, self.kernel, None, self.stride, self.padding, unread, self.groups)
 
 
@@ -48,9 +55,16 @@ class Rectifier(Layer):
     def forward(self, maps: Tensor) -> Tensor:
         return F.prelu(maps, self.slopes)
 
-    def backward(self, gradient: Tensor, given: Tensor) -> Tensor:
-        slopes = _per_channel(self.slopes, given).to(gradient.dtype)
-        return gradient * torch.addcmul((1 + slopes) / 2, given.sign(), (1 - slopes) / 2)
+    def forward_and_keep(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """It keeps its gain at each place: 1 above zero, and else the slope."""
+        (maps,) = inputs
+        slopes = self.slopes.expand(maps.shape[1])
+        above_zero = _scaled(maps, torch.full_like(slopes, _STEEP)).clamp(0, 1)
+        gains = _scaled(above_zero, 1 - slopes, slopes)
+        return maps * gains, gains
+
+    def backward(self, gradient: Tensor, kept: Tensor) -> Tensor:
+        return gradient * kept
 
 
 class Scaling(Layer):
@@ -63,8 +77,8 @@ class Scaling(Layer):
     def forward(self, maps: Tensor) -> Tensor:
         return maps * _per_channel(self.factors, maps) + _per_channel(self.offsets, maps)
 
-    def backward(self, gradient: Tensor, given: Tensor) -> Tensor:
-        return gradient * _per_channel(self.factors, given)
+    def backward(self, gradient: Tensor, kept: Tensor) -> Tensor:
+        return gradient * _per_channel(self.factors, kept)
 
 
 class Dense(Layer):
@@ -76,7 +90,7 @@ class Dense(Layer):
     def forward(self, features: Tensor) -> Tensor:
         return F.linear(features, self.weights, self.bias)
 
-    def backward(self, gradient: Tensor, given: Tensor) -> Tensor:
+    def backward(self, gradient: Tensor, kept: Tensor) -> Tensor:
         return gradient @ self.weights
 
 
@@ -84,15 +98,15 @@ class Flatten(Layer):
     def forward(self, maps: Tensor) -> Tensor:
         return maps.flatten(1)
 
-    def backward(self, gradient: Tensor, given: Tensor) -> Tensor:
-        return _channels_last(gradient.reshape(given.shape))
+    def backward(self, gradient: Tensor, kept: Tensor) -> Tensor:
+        return _channels_last(gradient.reshape(kept.shape))
 
 
 class Sum(Layer):
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
         return first + second
 
-    def backward(self, gradient: Tensor, given: Tensor) -> Tensor:
+    def backward(self, gradient: Tensor, kept: Tensor) -> Tensor:
         return gradient
 
 
@@ -109,24 +123,32 @@ class LayeredNetwork(nn.Module):
 
     def forward(self, crops: Tensor) -> Tensor:
         """Embeddings (n, d) of unit length."""
-        return F.normalize(self._values(crops)[-1].float())
+        values = [_channels_last(crops)]
+        for layer, inputs in self.nodes:
+            values.append(layer(*(values[place] for place in inputs)))
+        return F.normalize(values[-1].float())
 
     def gradient(self, crops: Tensor, targets: Tensor) -> Tensor:
         """That of each crop's cosine with its target (n, d), up to a positive factor for each crop."""
-        values = self._values(crops)
+        values, kept = [_channels_last(crops)], []
+        for layer, inputs in self.nodes:
+            output, for_backward = layer.forward_and_keep(*(values[place] for place in inputs))
+            values.append(output)
+            kept.append(for_backward)
         seen = F.normalize(values[-1].float())
         gradients = {len(self.nodes): targets - (targets * seen).sum(1, keepdim=True) * seen}
-        for output, (layer, inputs) in reversed(list(enumerate(self.nodes, 1))):
-            passed_back = layer.backward(gradients.pop(output), values[inputs[0]])
+        for number, (layer, inputs) in reversed(list(enumerate(self.nodes, 1))):
+            passed_back = layer.backward(gradients.pop(number), kept.pop())
             for place in inputs:
                 gradients[place] = gradients[place] + passed_back if place in gradients else passed_back
         return gradients[0].float()
 
-    def _values(self, crops: Tensor) -> list[Tensor]:
-        values = [_channels_last(crops)]
-        for layer, inputs in self.nodes:
-            values.append(layer(*(values[place] for place in inputs)))
-        return values
+
+def _scaled(maps: Tensor, factors: Tensor, offsets: Tensor | None = None) -> Tensor:
+    """Each channel times its factor, plus its offset. As a convolution, ONNX Runtime keeps it in its fast layout."""
+    if maps.ndim == 4:
+        return F.conv2d(maps, factors.view(-1, 1, 1, 1), offsets, groups=len(factors))
+    return maps * factors if offsets is None else maps * factors + offsets
 
 
 def _per_channel(values: Tensor, like: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 from torchvision.models import MobileNetV3, mobilenet_v3_large, mobilenet_v3_small
 
-from alignment.backbones.resnet import imagenet_input
+from alignment.backbones.resnet import read_layers
 
 # The last layers of the large network at a quarter, an eighth and a sixteenth of a picture's size.
 _LAYERS_READ = (3, 6, 12)
@@ -24,9 +24,4 @@ class MobileNetTrunk(nn.Module):
 
     def forward(self, pictures: Tensor) -> list[Tensor]:
         """Feature maps with `CHANNELS`, from the finest to the coarsest."""
-        maps, read = imagenet_input(pictures), []
-        for place, layer in enumerate(self.features):
-            maps = layer(maps)
-            if place in _LAYERS_READ:
-                read.append(maps)
-        return read
+        return read_layers(self.features, pictures, _LAYERS_READ)

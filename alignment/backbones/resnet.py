@@ -1,5 +1,7 @@
 """The first layers of ResNet-18, which several networks and losses read pictures with."""
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -38,6 +40,16 @@ def imagenet_input(pictures: Tensor) -> Tensor:
     mean = constant([0.485, 0.456, 0.406], pictures.device).view(3, 1, 1)
     deviation = constant([0.229, 0.224, 0.225], pictures.device).view(3, 1, 1)
     return ((pictures - mean) / deviation).contiguous(memory_format=torch.channels_last)
+
+
+def read_layers(layers: nn.Sequential, pictures: Tensor, places: Sequence[int]) -> list[Tensor]:
+    """What the layers at these places of an ImageNet network give, for pictures in 0..1."""
+    maps, read = imagenet_input(pictures), []
+    for place, layer in enumerate(layers):
+        maps = layer(maps)
+        if place in places:
+            read.append(maps)
+    return read
 
 
 def conv_block(in_channels: int, out_channels: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:

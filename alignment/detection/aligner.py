@@ -1,6 +1,7 @@
 """The CNN box aligner of Duffner and Garcia (2008): it corrects a box's place, size and roll without keypoints."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -12,6 +13,8 @@ from torch import Tensor, nn
 from alignment.geometry.boxes import invert, move, shrink_boxes
 from alignment.geometry.frames import Frame
 from alignment.geometry.maps import constant
+
+Step = Callable[[Tensor, Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -117,16 +120,30 @@ class BoxAligner(nn.Module):
         self.fine = Stage(architecture.channels, architecture.fine)
 
     @torch.no_grad()
-    def forward(self, small: Tensor, boxes: Tensor) -> Tensor:
-        """Correct one box (n, 4) on each canvas. `small` are the canvases, reduced by CANVAS_SHRINK."""
+    def forward(self, small: Tensor, boxes: Tensor, step_runners: Sequence[Step] = ()) -> Tensor:
+        """Correct one box (n, 4) on each canvas. `small` are the canvases, reduced by CANVAS_SHRINK.
+
+        `step_runners` stand in for `coarse_step` and `fine_step`.
+        """
         small = small.mean(1, keepdim=True)
-        for stage in (self.coarse, self.fine):
-            best, smallest = boxes, torch.full_like(boxes[:, :1], math.inf)
+        for step in step_runners or (self.coarse_step, self.fine_step):
+            search = torch.cat([boxes, boxes, torch.full_like(boxes[:, :1], math.inf)], 1)
             for _ in range(self.architecture.iterations):
-                estimate = stage(self.frame.crop(small, shrink_boxes(boxes, self.CANVAS_SHRINK)))
-                size = estimate.norm(dim=1, keepdim=True)
-                # The corrections can oscillate, so the result is the box that seemed least misaligned.
-                best, smallest = torch.where(size < smallest, boxes, best), torch.minimum(size, smallest)
-                boxes = move(boxes, invert(estimate * stage.limits * self.architecture.correction))
-            boxes = best
+                search = step(small, search)
+            _, boxes, _ = search.split(4, dim=1)
         return boxes
+
+    def coarse_step(self, small: Tensor, search: Tensor) -> Tensor:
+        return self._step(self.coarse, small, search)
+
+    def fine_step(self, small: Tensor, search: Tensor) -> Tensor:
+        return self._step(self.fine, small, search)
+
+    def _step(self, stage: Stage, small: Tensor, search: Tensor) -> Tensor:
+        """One correction. A `search` (n, 9) holds the box to try, the best so far, and how far off that seemed."""
+        boxes, best, smallest = search.split(4, dim=1)
+        estimate = stage(self.frame.crop(small, shrink_boxes(boxes, self.CANVAS_SHRINK)))
+        size = estimate.norm(dim=1, keepdim=True)
+        corrected = move(boxes, invert(estimate * stage.limits * self.architecture.correction))
+        # The corrections can oscillate, so the result is the box that seemed least misaligned.
+        return torch.cat([corrected, torch.where(size < smallest, boxes, best), torch.minimum(size, smallest)], 1)

@@ -10,9 +10,10 @@ from PIL import Image, ImageOps
 from torch import Tensor
 
 from alignment.detection.mtcnn import PATIENT_THRESHOLDS, USUAL_THRESHOLDS, Cascade
+from alignment.detection.rectangles import by_size, distinct, first_guesses, from_corners, scaled, shifted, turned_about
 from alignment.geometry.boxes import QUARTER_TURN
 from alignment.geometry.canvas import PADDING_RGB
-from alignment.geometry.maps import to_device
+from alignment.geometry.maps import constant, to_device
 
 SMALLEST_FACE_PX = 20
 # Larger photos are searched on a copy with about this many pixels.
@@ -23,17 +24,13 @@ _COARSE_FACE_PX = 40
 # A face near the smallest that a coarse pass finds could have a larger neighbour that it missed.
 _CLEARLY_FOUND_PX = 1.4 * _COARSE_FACE_PX
 # A photo that seems to have no face gets a fallback search, on copies of this longer side, turned by these degrees.
-_FALLBACK_SIDE_PX, _FALLBACK_TURNS = 256, (0, 22, -22)
+_FALLBACK_SIDE_PX, FALLBACK_TURNS = 256, (0, 22, -22)
 # A face that fills its photo is sought on a copy of this shorter side at most.
 _FILLED_SIDE_PX = 256
 # A face on its side or head is sought on a copy of this longer side at most.
 _TURNED_SIDE_PX = 384
 # The same for a video's frames, and the smallest face in that copy.
 _VIDEO_SIDE_PX, _VIDEO_FACE_PX = 640, 24
-# Boxes are rounded to this, which hides the rounding errors of a batch.
-_BOX_STEP_PX = 0.25
-# The true box, in heights of a detection.
-_BOX_WIDTH, _CENTRE_BELOW_MIDDLE = 0.86, 0.03
 
 
 @dataclass(frozen=True)
@@ -52,17 +49,15 @@ class Detection:
 
     def first_guess(self) -> Tensor:
         """The box (4,) that is as near to the true one as a detection alone allows."""
-        x, y, width, height = self.rectangle.tolist()
-        roll, below = self.quarter_turns * QUARTER_TURN, _CENTRE_BELOW_MIDDLE * self.height_px
-        centre = x + width / 2 - below * math.sin(roll), y + height / 2 + below * math.cos(roll)
-        return torch.tensor([*centre, _BOX_WIDTH * self.height_px, roll])
+        height_px, roll = torch.tensor([[self.height_px], [self.quarter_turns * QUARTER_TURN]])
+        return first_guesses(self.rectangle[None], height_px, roll)[0]
 
 
 class Detector:
     """Faces come largest first. Within, they are rows (k, 5) of a rectangle and its confidence."""
 
-    def __init__(self, device: torch.device) -> None:
-        self._device, self._cascade = device, Cascade().eval().to(device)
+    def __init__(self, cascade: Cascade, device: torch.device) -> None:
+        self.cascade, self._device = cascade, device
 
     def largest(self, photos: Sequence[Image.Image], fallback_search: bool = True) -> list[list[Detection]]:
         """One face or none for each photo. The search of a photo stops at the coarsest scale that has a face."""
@@ -77,7 +72,7 @@ class Detector:
     def in_video(self, frame: Image.Image) -> list[Detection]:
         """Every face that one quick search finds. What it misses, another frame may show."""
         factor = max(1, max(frame.size) / _VIDEO_SIDE_PX)
-        return _detections(_scaled(self._find([_reduced(frame, factor)], _VIDEO_FACE_PX)[0], factor))
+        return _detections(scaled(self._find([_reduced(frame, factor)], _VIDEO_FACE_PX)[0], factor))
 
     def largest_turned(self, photo: Image.Image) -> list[Detection]:
         """The largest face, if any, for each of the three other ways that the photo may be lying."""
@@ -113,13 +108,13 @@ class Detector:
         return found
 
     def _with_the_rest(self, photo: Image.Image, found: Tensor) -> Tensor:
-        return _by_size(_distinct(torch.cat([found, self._search(photo)])))
+        return by_size(distinct(torch.cat([found, self._search(photo)])))
 
     def _coarse_pass(self, photos: Sequence[Image.Image], side_px: int) -> list[Tensor]:
         factors = [max(photo.size) / side_px for photo in photos]
         found = self._find([_square_copy(photo, side_px) for photo in photos], _COARSE_FACE_PX)
         clear = (faces[faces[:, 3] >= _CLEARLY_FOUND_PX] for faces in found)
-        return list(map(_scaled, clear, factors))
+        return list(map(scaled, clear, factors))
 
     def _search(self, photo: Image.Image, fallback_search: bool = True) -> Tensor:
         factor = math.ceil(math.sqrt(photo.width * photo.height / SEARCH_PIXELS))
@@ -129,7 +124,7 @@ class Detector:
         copy = photo.resize((width, height), Image.Resampling.BOX, (0, 0, width * factor, height * factor), 1)
         (faces,) = self._find([copy], SMALLEST_FACE_PX)
         faces = faces if len(faces) else self._search_within_a_margin(copy)
-        return _scaled(self._fallback_search(copy) if fallback_search and not len(faces) else faces, factor)
+        return scaled(self._fallback_search(copy) if fallback_search and not len(faces) else faces, factor)
 
     def _search_within_a_margin(self, photo: Image.Image) -> Tensor:
         """A face that fills the picture is larger than any window that MTCNN tries."""
@@ -137,18 +132,16 @@ class Detector:
         copy = _reduced(photo, factor)
         margin = min(copy.size) // 4
         (faces,) = self._find([ImageOps.expand(copy, margin, PADDING_RGB)], max(margin, SMALLEST_FACE_PX))
-        faces[:, :2] -= margin
-        return _scaled(faces, factor)
+        return scaled(shifted(faces, -margin), factor)
 
     def _fallback_search(self, photo: Image.Image) -> Tensor:
         """MTCNN misses many profiles that nod, or that stand before a busy background."""
         square, middle = _square_copy(photo, _FALLBACK_SIDE_PX), _FALLBACK_SIDE_PX / 2
-        turned = [square.rotate(turn, Image.Resampling.BILINEAR, fillcolor=PADDING_RGB) for turn in _FALLBACK_TURNS]
+        turned = [square.rotate(turn, Image.Resampling.BILINEAR, fillcolor=PADDING_RGB) for turn in FALLBACK_TURNS]
         found = self._find(turned, _COARSE_FACE_PX, PATIENT_THRESHOLDS)
-        for turn, faces in zip(map(math.radians, _FALLBACK_TURNS), found, strict=True):
-            back = torch.tensor([[math.cos(turn), math.sin(turn)], [-math.sin(turn), math.cos(turn)]])
-            faces[:, :2] = (faces[:, :2] + faces[:, 2:4] / 2 - middle) @ back + middle - faces[:, 2:4] / 2
-        return _scaled(_by_size(_distinct(torch.cat(found))), max(photo.size) / _FALLBACK_SIDE_PX)
+        turns = torch.tensor(FALLBACK_TURNS).deg2rad()
+        found = [turned_about(faces, middle, turn) for faces, turn in zip(found, turns, strict=True)]
+        return scaled(by_size(distinct(torch.cat(found))), max(photo.size) / _FALLBACK_SIDE_PX)
 
     def _find(
         self,
@@ -157,10 +150,9 @@ class Detector:
         score_thresholds: tuple[float, ...] = USUAL_THRESHOLDS,
     ) -> list[Tensor]:
         batch = to_device(torch.from_numpy(np.stack([np.asarray(picture) for picture in pictures])), self._device)
-        boxes = self._cascade(batch.permute(0, 3, 1, 2), smallest_px, score_thresholds).cpu()
-        boxes[:, 3:5] -= boxes[:, 1:3]
-        boxes[:, 1:5] = (boxes[:, 1:5] / _BOX_STEP_PX).round() * _BOX_STEP_PX
-        return [_by_size(_distinct(boxes[boxes[:, 0] == number, 1:])) for number in range(len(pictures))]
+        thresholds = constant([score_thresholds] * len(pictures), self._device)
+        boxes = self.cascade(batch.permute(0, 3, 1, 2), smallest_px, thresholds).cpu()
+        return [by_size(distinct(from_corners(boxes[boxes[:, 0] == number]))) for number in range(len(pictures))]
 
 
 def _detections(faces: Tensor) -> list[Detection]:
@@ -176,10 +168,6 @@ def _turned_back(face: Detection, quarter_turns: int, photo: Image.Image) -> Det
     return Detection(torch.tensor([x, y, width, height]), face.confidence, quarter_turns)
 
 
-def _scaled(faces: Tensor, factor: float) -> Tensor:
-    return torch.column_stack([faces[:, :4] * factor, faces[:, 4]])
-
-
 def _reduced(photo: Image.Image, factor: float) -> Image.Image:
     size = max(1, round(photo.width / factor)), max(1, round(photo.height / factor))
     return photo.resize(size, Image.Resampling.BILINEAR, reducing_gap=1)
@@ -190,19 +178,3 @@ def _square_copy(photo: Image.Image, side_px: int) -> Image.Image:
     copy = Image.new("RGB", (side_px, side_px), PADDING_RGB)
     copy.paste(_reduced(photo, max(photo.size) / side_px))
     return copy
-
-
-def _distinct(rectangles: Tensor) -> Tensor:
-    """Without those that lie mostly within an earlier one, or around it."""
-    low, high, area = rectangles[:, :2], rectangles[:, :2] + rectangles[:, 2:4], rectangles[:, 2:4].prod(1)
-    shared = (torch.minimum(high[:, None], high) - torch.maximum(low[:, None], low)).clamp(min=0).prod(2)
-    same = (shared > 0.7 * torch.minimum(area[:, None], area)).numpy()
-    kept: list[int] = []
-    for i in range(len(rectangles)):
-        if not same[i, kept].any():
-            kept.append(i)
-    return rectangles[kept]
-
-
-def _by_size(rectangles: Tensor) -> Tensor:
-    return rectangles[rectangles[:, 2:4].prod(1).argsort(descending=True, stable=True)]

@@ -1,14 +1,18 @@
-"""MTCNN's three networks (Zhang et al., 2016), run on a batch of pictures at once."""
+"""MTCNN's three networks (Zhang et al., 2016), run on a batch of pictures at once.
 
-import math
+Boxes are rows of (picture's number, left, top, right, bottom), counted from the picture's corner.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
 from facenet_pytorch import ONet, PNet, RNet
 from torch import Tensor, nn
-from torchvision.ops import batched_nms, roi_align
+from torchvision.ops import nms, roi_align
 
-from alignment.geometry.maps import constant
+from alignment.geometry.maps import constant, pixel_grid
 
 _WINDOW_PX, _WINDOW_STRIDE_PX = 12, 2
 _PYRAMID_STEP = 0.709
@@ -17,86 +21,117 @@ USUAL_THRESHOLDS = (0.6, 0.7, 0.8)
 # The two small networks doubt a profile before a busy background. These leave the verdict to the last,
 # which must then be surer than a cat's face makes it.
 PATIENT_THRESHOLDS = (0.3, 0.2, 0.99)
-_CROPS_AT_ONCE = 256
+# A box is dropped if it overlaps a surer one by more than this. Windows two steps apart overlap by exactly half.
+_MOST_WINDOW_OVERLAP, _MOST_BOX_OVERLAP = 0.51, 0.7
 
 
-class _LogOdds(nn.Module):
-    def forward(self, logits: Tensor) -> Tensor:
-        return logits[:, 1] - logits[:, 0]
+class _FlattenByColumns(nn.Module):
+    def forward(self, maps: Tensor) -> Tensor:
+        return maps.permute(0, 3, 2, 1).flatten(1)
 
 
-class Cascade(nn.Module):
-    """Boxes are rows of (picture's number, left, top, right, bottom), counted from the picture's corner."""
+class MtcnnNetwork(nn.Module):
+    """Gives five channels: how to move a box's four edges, in box sizes, and the log-odds that it holds a face."""
 
-    def __init__(self) -> None:
+    def __init__(self, published: nn.Module) -> None:
         super().__init__()
-        self.propose, self.refine, self.confirm = PNet(), RNet(), ONet()
-        # Probabilities round to 1, and chance would then pick the surest of a face's boxes.
-        self.propose.softmax4_1 = self.refine.softmax5_1 = self.confirm.softmax6_1 = _LogOdds()
+        # Its layers come in order: the trunk, the two classes, their softmax, and the edges.
+        layers = list(published.children())
+        softmax = next(place for place, layer in enumerate(layers) if isinstance(layer, nn.Softmax))
+        self.trunk, self.classes, self.edges = nn.Sequential(), layers[softmax - 1], layers[softmax + 1]
+        for layer in layers[: softmax - 1]:
+            self.trunk.extend([_FlattenByColumns(), layer] if isinstance(layer, nn.Linear) else [layer])
         # Max-pooling is several times as slow otherwise.
-        self.to(memory_format=torch.channels_last)
+        self.eval().requires_grad_(False).to(memory_format=torch.channels_last)
 
-    @torch.no_grad()
-    def forward(
-        self, pictures: Tensor, smallest_px: float, score_thresholds: tuple[float, ...] = USUAL_THRESHOLDS
-    ) -> Tensor:
-        """The boxes in uint8 pictures (n, 3, h, w), surest first, each followed by its confidence: (k, 6).
+    def forward(self, pictures: Tensor) -> Tensor:
+        features = self.trunk(pictures)
+        no_face, face = self.classes(features).split(1, dim=1)
+        # Probabilities round to 1, and chance would then pick the surest of a face's boxes.
+        return torch.cat([self.edges(features), face - no_face], 1)
 
-        One face may have several.
+
+def published_networks() -> list[MtcnnNetwork]:
+    """P-Net, R-Net and O-Net, with the weights that come with facenet-pytorch."""
+    return [MtcnnNetwork(network()) for network in (PNet, RNet, ONet)]
+
+
+@dataclass(frozen=True)
+class Cascade:
+    """It is given what runs each of the `published_networks`."""
+
+    propose: Callable[[Tensor], Tensor]
+    refine: Callable[[Tensor], Tensor]
+    confirm: Callable[[Tensor], Tensor]
+
+    def __call__(self, pictures: Tensor, smallest_px: float, thresholds: Tensor) -> Tensor:
+        """The boxes in pictures (n, 3, h, w) of 0..255, surest first, each followed by its confidence: (k, 6).
+
+        A box must pass all three networks, by its picture's row of `thresholds` (n, 3). One face may have several.
         """
         pictures = ((pictures - 127.5) / 128).contiguous()
-        boxes = self._proposals(pictures, smallest_px, score_thresholds[0])
-        for network, side_px, threshold in (
-            (self.refine, 24, score_thresholds[1]),
-            (self.confirm, 48, score_thresholds[2]),
-        ):
-            if not len(boxes):
-                break
+        boxes = self._proposals(pictures, smallest_px, thresholds[:, :1])
+        for network, side_px, own in ((self.refine, 24, thresholds[:, 1]), (self.confirm, 48, thresholds[:, 2])):
             boxes = _squared(boxes[:, :5])
-            crops = (roi_align(pictures, few, side_px, 1, 2, aligned=True) for few in boxes.split(_CROPS_AT_ONCE))
-            answers = [network(few) for few in crops]
-            shifts, scores = torch.cat([one[0] for one in answers]), torch.cat([one[-1] for one in answers])
-            passed = (scores.sigmoid() > threshold).nonzero()[:, 0]
-            boxes = _best(boxes[passed], shifts[passed], scores[passed])
+            answers = network(roi_align(pictures, boxes, side_px, 1, 2, aligned=True))
+            passed = (answers[:, 4].sigmoid() > _rows(own, boxes[:, 0].long())).nonzero()[:, 0]
+            boxes = _best(_rows(boxes, passed), _rows(answers, passed))
         return boxes
 
-    def _proposals(self, pictures: Tensor, smallest_px: float, threshold: float) -> Tensor:
+    def _proposals(self, pictures: Tensor, smallest_px: float, thresholds: Tensor) -> Tensor:
         """The windows of every scale are judged in one list, so that a GPU is waited for once."""
-        size, scale = pictures.shape[2:], _WINDOW_PX / smallest_px
-        level, answers, layouts, first = pictures, [], [], 0
-        while min(size) * scale >= _WINDOW_PX:
-            shape = [int(side * scale + 1) for side in size]
-            level = F.interpolate(level, shape, mode="bilinear", antialias=True)
-            shifts, scores = self.propose(level)
-            answers.append(torch.cat([shifts, scores[:, None]], 1).flatten(2))
-            layouts.append([first, scores.shape[2], size[1] / shape[1], size[0] / shape[0]])
-            first, scale = first + answers[-1].shape[2], scale * _PYRAMID_STEP
+        (height, width), scale = pictures.shape[2:], _WINDOW_PX / smallest_px
+        level, answers, windows = pictures, [], []
+        while min(height, width) * scale >= _WINDOW_PX:
+            level = F.interpolate(
+                level, [int(height * scale + 1), int(width * scale + 1)], mode="bilinear", antialias=True
+            )
+            maps = self.propose(level)
+            windows.append(_windows(maps, (width / level.shape[3], height / level.shape[2]), len(answers)))
+            answers.append(maps.flatten(2))
+            scale *= _PYRAMID_STEP
         if not answers:
             return pictures.new_empty(0, 6)
-        windows, table = torch.cat(answers, 2), constant(layouts, pictures.device)
-        number, window = (windows[:, 4] >= math.log(threshold / (1 - threshold))).nonzero().T
-        levels = (window[:, None] >= table[:, 0]).sum(1) - 1
-        firsts, columns, stretch = table[levels].split([1, 1, 2], 1)
-        cell = window[:, None] - firsts
-        corner = torch.column_stack([cell % columns, cell // columns]) * _WINDOW_STRIDE_PX
-        corners = torch.column_stack([corner, corner + _WINDOW_PX]) * stretch.repeat(1, 2)
-        rows = torch.column_stack([number, corners, windows[number, :, window]])
-        # Windows two steps apart overlap by exactly half.
-        rows = rows[batched_nms(corners, rows[:, 9], number * len(table) + levels, 0.51)]
-        return _best(rows[:, :5], rows[:, 5:9], rows[:, 9])
+        all_answers = torch.cat(answers, 2).transpose(1, 2)
+        number, window = (all_answers[..., 4].sigmoid() > thresholds).nonzero().unbind(1)
+        passed = _rows(all_answers.flatten(0, 1), number * all_answers.shape[1] + window)
+        corners, levels = _rows(torch.cat(windows, 1).T, window).split(4, dim=1)
+        kept = _suppress(corners, passed[:, 4], number * len(answers) + levels[:, 0], _MOST_WINDOW_OVERLAP)
+        return _best(_rows(torch.cat([number[:, None], corners], 1), kept), _rows(passed, kept))
 
 
-def _best(boxes: Tensor, shifts: Tensor, scores: Tensor) -> Tensor:
-    """Drop near copies of surer boxes, and move the others' edges by `shifts` (k, 4), in box sizes.
+def _windows(maps: Tensor, stretch: tuple[float, float], level: int) -> Tensor:
+    """(5, cells): the corners of the window that each cell of P-Net's maps judges, in the picture; and its level."""
+    first = pixel_grid(maps.shape[3], maps.shape[2], maps.device).permute(2, 0, 1).flatten(1) * _WINDOW_STRIDE_PX
+    corners = torch.cat([first, first + _WINDOW_PX]) * constant([*stretch, *stretch], maps.device)[:, None]
+    return F.pad(corners, (0, 0, 0, 1), value=level)
+
+
+def _suppress(corners: Tensor, scores: Tensor, groups: Tensor, most_overlap: float) -> Tensor:
+    """Non-maximum suppression within each group: the places of the boxes (k, 4) that are kept, surest first."""
+    # The groups are moved apart, so that their boxes can't overlap.
+    extent = 2 * F.pad(corners.abs().flatten(), (0, 1)).amax(0) + 1
+    return nms(corners + (groups * extent)[:, None], scores, most_overlap)
+
+
+def _best(boxes: Tensor, answers: Tensor) -> Tensor:
+    """Drop near copies of surer boxes, and move the others' edges as a network's answers (k, 5) say.
 
     Each row gains its confidence.
     """
-    kept = batched_nms(boxes[:, 1:], scores, boxes[:, 0].long(), 0.7)
-    boxes = boxes[kept]
-    boxes[:, 1:] += shifts[kept] * (boxes[:, 3:] - boxes[:, 1:3]).repeat(1, 2)
-    return torch.column_stack([boxes, scores[kept].sigmoid()])
+    kept = _suppress(boxes[:, 1:], answers[:, 4], boxes[:, 0], _MOST_BOX_OVERLAP)
+    numbers, corners = _rows(boxes, kept).split([1, 4], dim=1)
+    shifts, scores = _rows(answers, kept).split(4, dim=1)
+    sizes = corners[:, 2:] - corners[:, :2]
+    return torch.cat([numbers, corners + shifts * torch.cat([sizes, sizes], 1), scores.sigmoid()], 1)
+
+
+def _rows(values: Tensor, places: Tensor) -> Tensor:
+    """`values[places]`, which is exported as ten operators where this is one."""
+    return values.index_select(0, places)
 
 
 def _squared(boxes: Tensor) -> Tensor:
-    centre, half = (boxes[:, 1:3] + boxes[:, 3:]) / 2, (boxes[:, 3:] - boxes[:, 1:3]).amax(1, keepdim=True) / 2
-    return torch.column_stack([boxes[:, 0], centre - half, centre + half])
+    centre, sizes = (boxes[:, 1:3] + boxes[:, 3:]) / 2, boxes[:, 3:] - boxes[:, 1:3]
+    half = torch.maximum(sizes[:, :1], sizes[:, 1:]) / 2
+    return torch.cat([boxes[:, :1], centre - half, centre + half], 1)

@@ -52,7 +52,22 @@ def cut_canvas(photo: Image.Image, window: Tensor, shrink: float = 1) -> Image.I
 
 def photo_extents(photos: Sequence[Image.Image], windows: Tensor) -> Tensor:
     """(n, 2, 2): the top left and the bottom right corner of each photo, in the CANVAS around its window (n, 4)."""
-    corners = torch.tensor([[[0.0, 0.0], [photo.width - 1, photo.height - 1]] for photo in photos])
+    return extents_in_canvases(torch.tensor([photo.size for photo in photos], dtype=torch.float32), windows)
+
+
+def extents_in_canvases(photo_sizes: Tensor, windows: Tensor) -> Tensor:
+    """The same, from the photos' widths and heights (n, 2)."""
+    return _corners_in_canvases(torch.stack([torch.zeros_like(photo_sizes), photo_sizes - 1], 1), windows)
+
+
+def rectangles_in_canvases(rectangles: Tensor, windows: Tensor) -> Tensor:
+    """Rectangles (n, 4) of photos, in the canvases, which are upright however the photos lie."""
+    corners = torch.stack([rectangles[:, :2], rectangles[:, :2] + rectangles[:, 2:]], 1)
+    low, high = _corners_in_canvases(corners, windows).unbind(1)
+    return torch.cat([low, high - low], 1)
+
+
+def _corners_in_canvases(corners: Tensor, windows: Tensor) -> Tensor:
     return CANVAS.from_source(corners, windows).sort(1).values
 
 
@@ -75,4 +90,9 @@ def to_tensor(picture: Image.Image, device: torch.device | None = None) -> Tenso
 
 def to_picture(tensor: Tensor) -> Image.Image:
     """The inverse of `to_tensor`, for RGB and RGBA."""
-    return Image.fromarray((tensor.detach().clamp(0, 1) * 255).round().byte().permute(1, 2, 0).cpu().numpy())
+    return Image.fromarray(to_levels(tensor.detach()).cpu().numpy())
+
+
+def to_levels(pictures: Tensor) -> Tensor:
+    """Pictures (..., channels, h, w) in 0..1 as uint8 (..., h, w, channels)."""
+    return (pictures.clamp(0, 1) * 255).round().byte().movedim(-3, -1)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
 COUNT = 68
@@ -64,9 +65,8 @@ MIRRORED = [
 
 def mirror(keypoints: Tensor, width_px: int) -> Tensor:
     """Keypoints (..., 68, 2) of the same picture flipped left to right."""
-    flipped = keypoints[..., MIRRORED, :]
-    flipped[..., 0] = width_px - 1 - flipped[..., 0]
-    return flipped
+    x, y = keypoints[..., MIRRORED, :].unbind(-1)
+    return torch.stack([width_px - 1 - x, y], -1)
 
 
 def face_size(keypoints: Tensor) -> Tensor:

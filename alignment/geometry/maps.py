@@ -33,7 +33,33 @@ def pixel_grid(width_px: int, height_px: int, device: torch.device | None = None
 def sample(pictures: Tensor, points: Tensor, mode: str = "bilinear") -> Tensor:
     """Read pictures (n, c, H, W) at points (n, h, w, 2), giving (n, c, h, w). The border extends outward."""
     size = constant([pictures.shape[3], pictures.shape[2]], points.device)
-    return F.grid_sample(pictures, (2 * points + 1) / size - 1, mode, padding_mode="border", align_corners=False)
+    return F.grid_sample(
+        pictures, points * (2 / size) + (1 / size - 1), mode, padding_mode="border", align_corners=False
+    )
+
+
+def sample_gradients(pictures: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
+    """How fast what `sample` reads bilinearly changes as the points move across, and as they move down."""
+    x, y = points.unbind(-1)
+    across = F.pad(pictures[..., 1:] - pictures[..., :-1], (0, 1))
+    down = F.pad(pictures[..., 1:, :] - pictures[..., :-1, :], (0, 0, 0, 1))
+    return sample(across, torch.stack([x.floor(), y], -1)), sample(down, torch.stack([x, y.floor()], -1))
+
+
+def spread(values: Tensor, points: Tensor, size: torch.Size) -> Tensor:
+    """The transpose of bilinear `sample`: values (n, c, h, w) are shared among the four pixels around their points.
+
+    It gives maps (n, c, H, W) of this `size`.
+    """
+    (height, width), (x, y), flat = size, points.flatten(1, 2)[:, None].unbind(-1), values.flatten(2)
+    x, y = x.clamp(0, width - 1), y.clamp(0, height - 1)
+    left, top = x.floor().clamp(max=width - 2), y.floor().clamp(max=height - 2)
+    maps, first_pixels = values.new_zeros(*values.shape[:2], height * width), (top * width + left).long()
+    for down, row_shares in enumerate((1 - (y - top), y - top)):
+        for across, column_shares in enumerate((1 - (x - left), x - left)):
+            pixels = (first_pixels + (down * width + across)).expand_as(flat)
+            maps = maps.scatter_add(2, pixels, flat * (row_shares * column_shares))
+    return maps.unflatten(2, (height, width))
 
 
 def ramp(values: Tensor, zero: float, one: float) -> Tensor:

@@ -56,9 +56,14 @@ class Pose:
         return float(self.yaws)
 
     @property
+    def pitches(self) -> Tensor:
+        """Degrees, positive when the camera sees a face from below, as when it looks up."""
+        return (-self.rotation[..., 2, 1]).asin().rad2deg()
+
+    @property
     def pitch(self) -> float:
-        """Degrees, positive when the camera sees the face from below, as when it looks up."""
-        return float((-self.rotation[2, 1]).asin().rad2deg())
+        """The same, for one face."""
+        return float(self.pitches)
 
     @property
     def upright(self) -> Tensor:
@@ -85,8 +90,14 @@ def fit_camera(shape: Tensor, keypoints: Tensor) -> Pose:
 
 
 def _solve(matrices: Tensor, right_sides: Tensor) -> Tensor:
-    """`torch.linalg.solve` would wait for a GPU, to check the result."""
-    return torch.linalg.solve_ex(matrices, right_sides).result
+    """Gauss–Jordan elimination, for small positive definite matrices. ONNX has no operator that solves."""
+    size = matrices.shape[-1]
+    matrices = matrices.expand(*right_sides.shape[:-1], size)
+    rows, identity = torch.cat([matrices, right_sides], -1), torch.eye(size, device=matrices.device)
+    for k in range(size):
+        pivot_row = rows[..., k : k + 1, :]
+        rows = rows - (rows[..., k : k + 1] - identity[:, k : k + 1]) * (pivot_row / pivot_row[..., k : k + 1])
+    return rows[..., size:]
 
 
 def _nearest_axes(cameras: Tensor) -> Tensor:

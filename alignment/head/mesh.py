@@ -153,18 +153,18 @@ class Head:
         """Each of several, on the CPU and in float32."""
         return list(map(Head._of, *(values.cpu().float() for values in self._tensors())))
 
-    def mesh(self) -> Mesh:
-        # In float64, so that a face has the same mesh in any batch.
-        exact = Head._of(*(values.double() for values in self._tensors()))
+    def mesh(self, dtype: torch.dtype = torch.float64) -> Mesh:
+        """Worked out in float64, a face has the same mesh in any batch."""
+        exact = Head._of(*(values.to(dtype) for values in self._tensors()))
         pose = exact.pose
         turn, scale = pose.yaws.deg2rad()[..., None, None], pose.scale[..., None, None]
         # What lies behind the far outline can't be seen, so there the surround stays flat and reads what is beside it.
-        behind = pose.shape[..., _ANCHORS, :1] * torch.ones(()).copysign(turn) < _FAR_OUTLINE
-        offsets = torch.where(behind, _OFFSETS * torch.tensor([1, 1, 0]), _OFFSETS).double()
+        behind = pose.shape[..., _ANCHORS, :1] * torch.where(turn < 0, -1, 1) < _FAR_OUTLINE
+        offsets = torch.where(behind, _OFFSETS * torch.tensor([1, 1, 0]), _OFFSETS).to(dtype)
         keypoints = _slide_to_outline(exact.keypoints, pose)
         surround = keypoints[..., _ANCHORS, :] + pose.project(offsets) - pose.origin[..., None, :]
         frontal = _with_surround(self.front)
-        in_band = torch.exp(-((frontal[..., :1].double() / _INSET_BAND) ** 2))
+        in_band = torch.exp(-((frontal[..., :1].to(dtype) / _INSET_BAND) ** 2))
         inward = scale * pose.rotation[..., None, :2, 2] * _INSET * turn.sin() ** 4
         return Mesh((torch.cat([keypoints, surround], -2) + in_band * inward).float(), frontal, self.pose.yaws)
 
@@ -180,6 +180,6 @@ def _slide_to_outline(keypoints: Tensor, pose: Pose) -> Tensor:
     """Move the far jaw's points out from behind the cheek, taking each slice of the head for an ellipse."""
     turn, (x, _, z) = pose.yaws.deg2rad()[..., None], pose.shape[..., JAW, :].unbind(-1)
     across, deep = x.abs() * turn.cos(), (z - z.amin(-1, keepdim=True)) * turn.sin()
-    slide = pose.scale[..., None] * (torch.hypot(across, deep) - across) * x.sign() * (x * turn < 0)
+    slide = pose.scale[..., None] * ((across**2 + deep**2).sqrt() - across) * x.sign() * (x * turn < 0)
     jaw = keypoints[..., JAW, :] + slide[..., None] * pose.upright[..., None, :, 0]
     return torch.cat([jaw, keypoints[..., JAW.stop :, :]], -2)

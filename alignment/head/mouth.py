@@ -22,7 +22,6 @@ def without_cold_mouths(frame: Frame, warps: Tensor, yaws: Tensor) -> Tensor:
     near_cheek = torch.where(per_picture(yaws > 0), cheek, cheek.flip(3))
     skin = (warps * near_cheek).sum((2, 3), keepdim=True) + 1e-3
     white = (skin / skin[:, :1] / _SKIN_TO_RED).clamp(min=1)
-    white[:, 0] = 1
     warm = torch.minimum(warps, warps[:, :1] * white)
     shares = ramp(_MOUTH.radius(frame, warps.device), *_MOUTH_RADIUS)
     return torch.lerp(warps, warm, shares * per_picture(ramp(yaws.abs(), *_SEEN_THROUGH_DEGREES)))

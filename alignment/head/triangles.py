@@ -41,9 +41,11 @@ class Triangulation:
     def interpolate(self, values: Tensor) -> Tensor:
         """Maps (n, c, h, w) of the values (n, k, c) that the points carry."""
         by_point = values.transpose(0, 1).flatten(1)
-        corners, weights = self.corners.flatten(0, 1), self.weights.flatten(0, 1)
-        by_pixel = torch.nn.functional.embedding_bag(corners, by_point, per_sample_weights=weights, mode="sum")
-        return by_pixel.T.reshape(len(values), -1, *self.corners.shape[:2])
+        corners, weights = self.corners.flatten(0, 1).unbind(1), self.weights.flatten(0, 1).split(1, dim=1)
+        first, second, third = (
+            by_point.index_select(0, own) * shares for own, shares in zip(corners, weights, strict=True)
+        )
+        return (first + second + third).T.reshape(len(values), -1, *self.corners.shape[:2])
 
 
 def piecewise_affine(points: Tensor, targets: Tensor, frame: Frame) -> Tensor:

@@ -1,5 +1,6 @@
 """A small network that tells a person from what is behind them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch.nn.functional as F
@@ -29,10 +30,13 @@ class MaskNetwork(nn.Module):
         self.ups = nn.ModuleList(map(conv_block, widths, widths[1:]))
         self.head = nn.Conv2d(widths[-1], 1, 1)
 
-    def forward(self, canvases: Tensor) -> Tensor:
-        """Pictures (n, 3, h, w) that show as much as a canvas, to logits (n, 1, h, w) that are positive on people."""
+    def forward(self, canvases: Tensor, runner: Callable[[Tensor], Tensor] | None = None) -> Tensor:
+        """Pictures (n, 3, h, w) that show as much as a canvas, to logits (n, 1, h, w) that are positive on people.
+
+        A `runner` stands in for `at_own_size`.
+        """
         small = F.interpolate(canvases, self.architecture.size_px, mode="bilinear", antialias=True)
-        return F.interpolate(self.at_own_size(small), canvases.shape[2:], mode="bilinear")
+        return F.interpolate((runner or self.at_own_size)(small), canvases.shape[2:], mode="bilinear")
 
     def at_own_size(self, small: Tensor) -> Tensor:
         """The same for pictures of `size_px`, with logits at half that."""

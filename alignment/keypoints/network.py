@@ -1,5 +1,6 @@
 """What the keypoint networks share: each reads a crop around a face's box, and gives points."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -37,14 +38,17 @@ class KeypointNetwork(nn.Module):
         """Crops in `frame` to points (n, k, 2) in their pixels."""
         return self(crops)
 
-    def points(self, pictures: Tensor, boxes: Tensor) -> Tensor:
-        """Points (n, k, 2) of one aligned box in each picture, in that picture's pixels. Differentiable."""
-        return self.frame.to_source(self.read(self.frame.crop(pictures, boxes)), boxes)
+    def points(self, pictures: Tensor, boxes: Tensor, runner: Callable[[Tensor], Tensor] | None = None) -> Tensor:
+        """Points (n, k, 2) of one aligned box in each picture, in that picture's pixels. Differentiable.
+
+        A `runner` stands in for `read`.
+        """
+        return self.frame.to_source((runner or self.read)(self.frame.crop(pictures, boxes)), boxes)
 
     @torch.no_grad()
-    def locate(self, pictures: Tensor, boxes: Tensor) -> Tensor:
+    def locate(self, pictures: Tensor, boxes: Tensor, runner: Callable[[Tensor], Tensor] | None = None) -> Tensor:
         """For 68 points: as `points`, averaged with a second look, in a mirror, from the truer box that they give."""
-        first = self.points(pictures, boxes)
+        first = self.points(pictures, boxes, runner)
         boxes = true_box(first)
-        mirrored = self.read(self.frame.crop(pictures, boxes).flip(3))
+        mirrored = (runner or self.read)(self.frame.crop(pictures, boxes).flip(3))
         return (first + self.frame.to_source(layouts.mirror(mirrored, self.frame.width_px), boxes)) / 2

@@ -19,7 +19,7 @@ from ftgan.matching.calibration import POSES, Calibration, read_calibration
 from ftgan.matching.embedder import Embedder
 from ftgan.matching.fitting import Samples, choose_shares, fit_pairs
 from ftgan.matching.template import Template
-from ftgan.pipeline.stages.locate.locator import Located
+from ftgan.pipeline.stages.locate.located import Located
 from ftgan.pipeline.stages.locate.quality import Fault
 from ftgan.runtime.terminal import counted, progress
 from recognition.thresholds import FEWEST_PEOPLE

@@ -10,7 +10,7 @@ from ftgan.matching.choosing import find_calibration
 from ftgan.matching.embedder import Embedder
 from ftgan.matching.template import Template
 from ftgan.pipeline.options import Faces
-from ftgan.pipeline.stages.locate.locator import Located
+from ftgan.pipeline.stages.locate.located import Located
 
 
 def embed(embedder: Embedder, sources: Sequence[Path], out: Path, faces: str = "largest") -> Summary:

@@ -13,7 +13,7 @@ from ftgan.files.video import Clip, is_video
 from ftgan.matching.embedder import Embedder
 from ftgan.matching.template import Template
 from ftgan.pipeline.describing import describe_faces
-from ftgan.pipeline.stages.locate.locator import Located
+from ftgan.pipeline.stages.locate.located import Located
 from ftgan.runtime.terminal import progress
 
 log = logging.getLogger(__name__)

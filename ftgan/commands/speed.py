@@ -23,7 +23,7 @@ from ftgan.matching.gallery import Gallery, gallery_cache
 from ftgan.matching.matcher import Matcher
 from ftgan.matching.recognizers import load_recognizer
 from ftgan.models.graphs.sample_photos import sample_photos
-from ftgan.models.recognizers.published import dlib_installed, is_downloaded
+from ftgan.models.recognizers.published import dlib_installed, is_downloaded, load_dlib
 from ftgan.pipeline.frontalizer import Frontalizer
 from ftgan.pipeline.options import DEFAULT_GUIDE, DEFAULT_RECOGNIZER
 from ftgan.pipeline.stages.locate.locator import Locator
@@ -81,7 +81,8 @@ def _matching(photos: Sequence[Path], folder: Path, device: torch.device, stack:
         if not _can_be_timed(name, [name, stock_name]):
             continue
         matcher = Matcher(name, device=device)
-        baseline = f"stock {stock_name}", partial(stock.embed, load_recognizer(stock_name, device))
+        as_shipped = load_dlib(ported=False) if stock_name == "dlib" else load_recognizer(stock_name, device)
+        baseline = f"stock {stock_name}", partial(stock.embed, as_shipped)
         in_python = partial(_identify_each, stack.enter_context(closing(matcher.gallery(known))))
         yield Comparison(f"identify, {name}", some, *baseline, partial(_identify_command, matcher, known), in_python)
         yield Comparison(f"verify, {name}", some, *baseline, python=partial(_verify_pairs, matcher))

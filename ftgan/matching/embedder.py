@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import nn
 from torchvision.ops import box_convert, box_iou
 
 from alignment.geometry.canvas import to_picture
@@ -20,13 +19,14 @@ from ftgan.files.embedding_cache import Arrays, EmbeddingCache
 from ftgan.files.video import Clip
 from ftgan.matching.recognizers import RecognizerChoice, load_recognizer
 from ftgan.matching.template import FORMAT_VERSION, Origin, Template, pack, unpack
-from ftgan.models.graphs.runner import Part, run_as_graphs
+from ftgan.models.graphs.recipe import Quantization, Recipe
+from ftgan.models.graphs.runner import Runner, load_graphs
 from ftgan.models.graphs.sample_photos import sample_photos
 from ftgan.pipeline.describing import describe_largest
 from ftgan.pipeline.face import Face
 from ftgan.pipeline.frontalizer import Frontalizer
 from ftgan.pipeline.people.identities import identities
-from ftgan.pipeline.stages.locate.locator import Located
+from ftgan.pipeline.stages.locate.located import Located
 from ftgan.pipeline.stages.locate.quality import Fault
 from ftgan.pipeline.stages.warp import levelled
 from ftgan.pipeline.workers import Workers
@@ -43,6 +43,7 @@ _SAME_FACE_OVERLAP = 0.3
 _MOST_ROLL_DEGREES = 30
 # Nearer the front, a face is recognised well enough without the time that its mirror image takes.
 _MIRRORED_FROM_DEGREES = 35
+_INT8 = Recipe(int8=Quantization(tolerance=0.15))
 
 
 def recognizer_digest(recognizer: Recognizer) -> str:
@@ -58,8 +59,7 @@ class Embedder:
         self.digest = recognizer_digest(recognizer)
         frontalizer.identity_guide.offer(recognizer)
         guide = recognizer.as_guide()
-        in_int8 = guide and guide.tolerates_int8 and frontalizer.locator.device.type == "cpu"
-        self._quickest = self._in_int8(guide) if guide and in_int8 else recognizer
+        self._quickest = self._in_int8(guide) if guide and guide.tolerates_int8 else recognizer
 
     @staticmethod
     def load(
@@ -186,11 +186,11 @@ class Embedder:
     def _in_int8(self, stock: Guide) -> Guide:
         """A copy, since the benchmarks also use the stock one as their judge."""
         quick = copy.copy(stock)
-        quick.embedding_runner = runner = nn.Sequential(stock.network)
+        quick.embedding_runner = runner = Runner(stock.network, self.digest, _INT8)
 
         def run_calibration() -> None:
             faces = filter(None, self.frontalizer.locator.largest_of_each(sample_photos()))
             quick.embed_faces(list(map(self._in_photo, faces)))
 
-        run_as_graphs([Part(runner, "forward", self.digest, tolerance=0.15)], run_calibration)
+        load_graphs([runner], stock.device, run_calibration)
         return quick

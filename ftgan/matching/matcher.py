@@ -26,7 +26,7 @@ from ftgan.matching.template import Template
 from ftgan.matching.verification import Verification
 from ftgan.pipeline.describing import describe_photos
 from ftgan.pipeline.options import Faces, one_of
-from ftgan.pipeline.stages.locate.locator import Located
+from ftgan.pipeline.stages.locate.located import Located
 from ftgan.runtime.batches import batches
 from recognition.fingerprint import same_fingerprint
 from recognition.thresholds import FALSE_ACCEPTS

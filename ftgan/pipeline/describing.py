@@ -10,7 +10,8 @@ from ftgan.errors import UnreadableImageError
 from ftgan.files.embedding_cache import Arrays, EmbeddingCache, Entry
 from ftgan.files.formats import pixel_count
 from ftgan.files.images import load_each
-from ftgan.pipeline.stages.locate.locator import Located, Locator
+from ftgan.pipeline.stages.locate.located import Located
+from ftgan.pipeline.stages.locate.locator import Locator
 from ftgan.pipeline.workers import Workers
 from ftgan.runtime.batches import batches
 

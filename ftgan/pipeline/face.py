@@ -11,7 +11,7 @@ from PIL import Image
 
 from ftgan.errors import FtganError
 from ftgan.files.marks import marked, save_marked
-from ftgan.pipeline.stages.locate.locator import Located
+from ftgan.pipeline.stages.locate.located import Located
 
 
 @dataclass(frozen=True, eq=False)

@@ -36,7 +36,8 @@ from ftgan.pipeline.people.guides import IdentityGuide, load_guide
 from ftgan.pipeline.people.identities import identities
 from ftgan.pipeline.people.recurring import Appearance, RecurringPerson, appearances_in_photo
 from ftgan.pipeline.rendering import Look, Renderer
-from ftgan.pipeline.stages.locate.locator import Located, Locator
+from ftgan.pipeline.stages.locate.located import Located
+from ftgan.pipeline.stages.locate.locator import Locator
 from ftgan.pipeline.stages.paint import Painter
 from ftgan.pipeline.stages.refine.refiner import Refiner
 from ftgan.pipeline.stages.warp import warp

@@ -22,8 +22,9 @@ from ftgan.pipeline.people.identities import identities
 from ftgan.pipeline.stages.compose.composer import Composer
 from ftgan.pipeline.stages.compose.scene import new_head_box
 from ftgan.pipeline.stages.cutout import Cutter, on_colour
-from ftgan.pipeline.stages.locate.locator import Located, Locator
-from ftgan.pipeline.stages.masks import load_masks
+from ftgan.pipeline.stages.locate.located import Located
+from ftgan.pipeline.stages.locate.locator import Locator
+from ftgan.pipeline.stages.masks import PersonMasks
 from ftgan.pipeline.stages.paint import Painted, Painter
 from ftgan.pipeline.stages.refine.refiner import Refiner
 from ftgan.pipeline.stages.warp import align, warp
@@ -56,7 +57,7 @@ class Renderer:
         self._composer = Composer(locator.device) if composes else None
         self._cutter = None
         if look.cut_out:
-            self._cutter = Cutter(self._composer.masks if self._composer else load_masks(locator.device))
+            self._cutter = Cutter(self._composer.masks if self._composer else PersonMasks(locator.device))
         stages = [stage for stage in (locator, painter, self._composer or self._cutter) if stage]
         self.digest = self._digest([stage.digest for stage in stages])
         """Changes when the pictures would."""

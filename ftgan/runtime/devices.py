@@ -57,12 +57,6 @@ def half_precision(device: torch.device) -> torch.autocast:
     return torch.autocast("cuda", torch.float16, enabled=device.type == "cuda" and not float32_only())
 
 
-def fast_precision(device: torch.device) -> torch.autocast:
-    """bf16 on a CPU that has instructions for it, and no change elsewhere."""
-    has_bf16 = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast("cpu", torch.bfloat16, enabled=has_bf16 and not float32_only())
-
-
 def hardware(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)

@@ -30,8 +30,8 @@ _GROUPS = {"Darkest fifth": 0.2, "Next two fifths": 0.6, "Palest two fifths": 1.
 
 def too_dark_from(face: Located) -> float:
     """The share of its photo's brightness at which a face starts to be too dark."""
-    (exposure,) = measure_exposure(face.canvas, face.head.keypoints[None], photo_extents([face.photo], face.window))
-    return LEAST_LIGHT / exposure.light
+    exposure = measure_exposure(face.canvas, face.head.keypoints[None], photo_extents([face.photo], face.window))
+    return LEAST_LIGHT / float(exposure.light)
 
 
 def main(cfp: Path, cache_file: Path) -> None:

@@ -33,9 +33,9 @@ def test_fan_can_replace_it_too(monkeypatch, frontalizer):
 
     def heatmaps(crops):
         box = torch.tensor([[127.5, 127.5 + 0.15 * 256 / 2.35, 256 / 2.35, 0]])
-        places = frontalizer.locator.keypoints.points(crops, box)[0, :, None, None]
+        places = frontalizer.locator.reader.keypoints.points(crops, box)[0, :, None, None]
         cells = torch.stack(torch.meshgrid(*[torch.arange(64) * 4 + 1.5] * 2, indexing="xy"), -1)
         return [(-(cells - places).square().sum(-1) / 128).exp()[None]]
 
-    monkeypatch.setattr(with_fan.locator.keypoints.network, "forward", heatmaps)
+    monkeypatch.setattr(with_fan.locator.reader.keypoints.network, "forward", heatmaps)
     assert np.abs(with_fan(photo)[0].keypoints - frontalizer(photo)[0].keypoints).mean() < 1

@@ -29,7 +29,7 @@ def test_a_model_paints_as_before_from_the_same_keypoints(monkeypatch, float32, 
     frontalizer = Frontalizer(model=stored / "model.safetensors", device="cpu")
     box, keypoints = map(torch.tensor, json.loads((stored / "located.json").read_text()).values())
     monkeypatch.setattr(frontalizer.locator, "align", lambda photos, boxes: box)
-    monkeypatch.setattr(frontalizer.locator.keypoints, "locate", lambda canvases, boxes: keypoints)
+    monkeypatch.setattr(frontalizer.locator.reader.keypoints, "locate", lambda *_: keypoints)
     (face,) = frontalizer(DEMO / "a_left_quarter.jpg")
     # It was painted from a warp with a triangulation of its own, where every face now has the mean face's.
     assert np.abs(np.array(face.image, float) - np.array(load_image(stored / "painted.png"))).mean() < 2

@@ -18,7 +18,8 @@ from ftgan.benchmark.geometry.damage import damaged
 from ftgan.data.landmarks import Labels
 from ftgan.data.layouts import Photo
 from ftgan.errors import FtganError
-from ftgan.pipeline.stages.locate.locator import Located, Locator
+from ftgan.pipeline.stages.locate.located import Located
+from ftgan.pipeline.stages.locate.locator import Locator
 
 CLEAN, ROLLED, ROLL_DEGREES = "clean", "rolled 30", 30
 BUNDLED = "aligner"

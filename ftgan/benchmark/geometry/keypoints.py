@@ -27,7 +27,8 @@ from ftgan.errors import FtganError
 from ftgan.files.images import load_image
 from ftgan.models.storage.keypoints import load_keypoints
 from ftgan.models.storage.weights import model_name
-from ftgan.pipeline.stages.locate.locator import Located, Locator
+from ftgan.pipeline.stages.locate.located import Located
+from ftgan.pipeline.stages.locate.locator import Locator
 from ftgan.runtime.devices import choose_device
 from ftgan.runtime.terminal import counted
 
@@ -56,7 +57,7 @@ def benchmark_keypoints(
     data: Path, out: Path, models: Sequence[str], split: str, people: Path | None, device: str | None
 ) -> Outcome:
     output, locator = Output(out), Locator(choose_device(device))
-    networks, trained = {"hourglass": locator.keypoints}, locator.people
+    networks, trained = {"hourglass": locator.reader.keypoints}, locator.people
     for model in models:
         loaded = load_keypoints(model)
         networks[unused_name(model_name(Path(model)), networks)] = loaded.network.to(locator.device)

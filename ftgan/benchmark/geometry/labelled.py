@@ -15,7 +15,7 @@ from ftgan.data.layouts import Photo
 from ftgan.data.protocols import probed_people
 from ftgan.errors import FtganError, UnreadableImageError
 from ftgan.files.images import load_image
-from ftgan.pipeline.stages.locate.locator import Located
+from ftgan.pipeline.stages.locate.located import Located
 from ftgan.runtime.terminal import counted, progress
 from recognition import metrics
 

@@ -81,7 +81,10 @@ class Likeness:
 
     def _perceptual_distance(self, made: Tensor, real: Tensor, oval: Tensor) -> float:
         """As LPIPS without its learnt weights, on the three ResNet layers of the bundled quality network."""
-        layers = (F.normalize(maps) for maps in self._locator.judge.encoder(torch.cat([made, real]))[1:])
+        layers = (
+            F.normalize(maps)
+            for maps in self._locator.reader.judge.network.get_submodule("encoder")(torch.cat([made, real]))[1:]
+        )
         return float(
             np.mean([_mean_over(oval, (maps[:1] - maps[1:]).square().sum(1, keepdim=True)) for maps in layers])
         )

@@ -13,7 +13,8 @@ from ftgan.data.layouts import is_cfp
 from ftgan.files.images import load_image
 from ftgan.pipeline.face import Face
 from ftgan.pipeline.frontalizer import Frontalizer
-from ftgan.pipeline.stages.locate.locator import Located, Locator
+from ftgan.pipeline.stages.locate.located import Located
+from ftgan.pipeline.stages.locate.locator import Locator
 from recognition.interface import Recognizer
 
 # The stock detectors miss a face that fills its photo, as CFP's do. This much of its longer side is added all round.

@@ -9,7 +9,7 @@ from PIL import Image
 
 from alignment.geometry.canvas import to_picture, to_tensor
 from alignment.geometry.frames import CANVAS
-from ftgan.pipeline.stages.locate.locator import Located
+from ftgan.pipeline.stages.locate.located import Located
 from ftgan.training.faces.augment import clutter, uniform
 from ftgan.training.faces.backdrop import find_backdrop
 

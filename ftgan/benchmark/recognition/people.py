@@ -13,7 +13,8 @@ from ftgan.data.protocols import YAW_STEP, Trial
 from ftgan.errors import FtganError
 from ftgan.files.embedding_cache import Arrays, EmbeddingCache
 from ftgan.pipeline.describing import describe_largest
-from ftgan.pipeline.stages.locate.locator import Located, Locator
+from ftgan.pipeline.stages.locate.located import Located
+from ftgan.pipeline.stages.locate.locator import Locator
 from ftgan.pipeline.workers import Workers
 from ftgan.runtime.terminal import progress
 

@@ -20,7 +20,7 @@ from ftgan.pipeline.face import Face
 from ftgan.pipeline.frontalizer import NO_FACE, POOR, SOMEONE_ELSE, Frontalizer
 from ftgan.pipeline.people.following import STILLS_A_SECOND
 from ftgan.pipeline.people.recurring import Appearance
-from ftgan.pipeline.stages.locate.locator import Located
+from ftgan.pipeline.stages.locate.located import Located
 from ftgan.runtime.terminal import counted
 
 log = logging.getLogger(__name__)

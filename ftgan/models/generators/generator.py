@@ -13,6 +13,7 @@ from alignment.geometry.maps import constant, per_picture
 from ftgan.models.generators.cyclegan import PixelGenerator
 from ftgan.models.generators.guided import GuidedGenerator
 from ftgan.models.generators.outlined import Layers, OutlinedGenerator, PaintedPerson
+from ftgan.models.generators.trunk import TrunkRunners
 from ftgan.runtime.settings import Share
 
 # The near cheek of a face that looks left: its top left and bottom right corners, in eye-to-mouth units.
@@ -79,11 +80,11 @@ class Generator(nn.Module):
         left, tone = _looking_left(frame, views)
         return _flip_right_lookers(self.body(frame, left.crop / tone, left.warp / tone, *left[2:]) * tone, yaw)
 
-    def paint_person(self, views: Views) -> PaintedPerson:
+    def paint_person(self, views: Views, runners: TrunkRunners | None = None) -> PaintedPerson:
         """An outlined generator's person, and the layers that make them: in its `frame`, or up to its `head_frame`."""
         frame = self.frame.with_size(*views.crop.shape[2:])
         left, tone = _looking_left(frame, views)
-        person, layers = self.body(frame, *left, tone)
+        person, layers = self.body(frame, *left, tone, runners)
         layers = Layers(*(_flip_right_lookers(maps, views.yaw) for maps in layers))
         across = torch.where(per_picture(views.yaw < 0), -1, 1) * layers.flow[:, :1]
         flow = torch.cat([across, layers.flow[:, 1:]], 1)

@@ -8,7 +8,7 @@ from alignment.geometry.frames import Frame
 from alignment.geometry.maps import constant, per_picture, pixel_grid, ramp, sample
 from alignment.geometry.oval import FACE_OVAL
 from alignment.head.far_side import fill_hidden
-from ftgan.models.generators.trunk import Trunk
+from ftgan.models.generators.trunk import Trunk, layout_maps
 
 LAYOUT_CELLS = 20
 # How far a steering value of 1 moves the warp, in eye-to-mouth units.
@@ -31,7 +31,8 @@ class GuidedGenerator(Trunk):
 
     def forward(self, frame: Frame, crop: Tensor, warp: Tensor, hidden: Tensor, yaw: Tensor) -> Tensor:
         pixels = pixel_grid(frame.width_px, frame.height_px, crop.device)
-        features = self.encode(crop, warp, hidden, yaw, pixels[..., 0] / frame.width_px * 2 - 1, self.layout)
+        side = pixels[..., 0] / frame.width_px * 2 - 1
+        features = self.encode(crop, warp, hidden, yaw, side, layout_maps(self.layout, frame))
         flow, more_hidden = F.interpolate(self.steer(features).float(), frame.size, mode="bilinear").split(2, dim=1)
         filled = fill_hidden(warp, (hidden * (1 + more_hidden)).clamp(0, 1))
         moved = sample(filled, pixels + FLOW_UNIT * frame.unit_px * flow.permute(0, 2, 3, 1), "bicubic")

@@ -14,7 +14,7 @@ from alignment.head.far_side import fill_hidden
 from alignment.head.scalp import own_colours, top_of_the_head
 from alignment.head.seen_well import seen_well
 from ftgan.models.generators.guided import FLOW_UNIT, LAYOUT_CELLS, source_shares
-from ftgan.models.generators.trunk import Trunk
+from ftgan.models.generators.trunk import Trunk, TrunkRunners, layout_maps
 
 _RIM_CELLS = round(LAYOUT_CELLS * (HEAD_SCALE - 1) / 2)
 # The surroundings are taken from this far outside the head, in eye-to-mouth units, so that no rim of it stays.
@@ -83,12 +83,20 @@ class OutlinedGenerator(Trunk):
         self.kept, self.own_hair, self._cell_px = kept, own_hair, frame.width_px / LAYOUT_CELLS
 
     def forward(
-        self, frame: Frame, crop: Tensor, warp: Tensor, hidden: Tensor, yaw: Tensor, tone: Tensor
+        self,
+        frame: Frame,
+        crop: Tensor,
+        warp: Tensor,
+        hidden: Tensor,
+        yaw: Tensor,
+        tone: Tensor,
+        runners: TrunkRunners | None = None,
     ) -> PaintedPerson:
         """For faces that look left. It reads them divided by their skin `tone` (n, 3, 1, 1)."""
+        encode, decode = runners or (self.encode, self.decode)
         x = frame.unit_grid(crop.device)[..., 0]
         side = x[None, None] * (2 * PORTRAIT.unit_px / PORTRAIT.width_px)
-        features = self.encode(crop / tone, warp / tone, hidden, yaw, side, self._layout_in(frame))
+        features = encode(crop / tone, warp / tone, hidden, yaw, side, self._layout_in(frame))
         steering = F.interpolate(self.steer(features).float(), frame.size, mode="bilinear")
         flow, more_hidden, shadings = steering[:, :2], steering[:, 2:3], (steering[:, 3:] / 2).tanh().exp()
         if self.own_hair:
@@ -97,7 +105,7 @@ class OutlinedGenerator(Trunk):
         flow, mirrored = FLOW_UNIT * flow, (8 * (hidden - 0.5 + more_hidden)).sigmoid() * ramp(x, 0.045, -0.045)
         moved = _moved(frame, warp, mirrored, flow)
 
-        outputs = self.decode(features, moved / tone, crop / tone)
+        outputs = decode(features, moved / tone, crop / tone)
         logits, residual, paint, outline, behind = outputs.split([3, 3, 3, 1, 1], dim=1)
         from_warp, from_crop, from_paint = source_shares(logits).split(1, dim=1)
         added = tone * (from_warp * residual / 4 + from_paint * (paint + 1) / 2)
@@ -116,7 +124,7 @@ class OutlinedGenerator(Trunk):
 
     def _layout_in(self, frame: Frame) -> Tensor:
         rim = round((self.layout.shape[3] - frame.width_px / self._cell_px) / 2)
-        return F.pad(self.layout, [-rim] * 4)
+        return layout_maps(F.pad(self.layout, [-rim] * 4), frame)
 
     def _kept_shares(self, frame: Frame, yaw: Tensor) -> Tensor:
         """(n, 1, h, w): how much is only moved and shaded. Paint is nearer the truth, but more like everyone else."""

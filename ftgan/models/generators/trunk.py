@@ -1,9 +1,14 @@
 """The layers of the generators that are fed the warp: down by 4, the residual blocks, and up again."""
 
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from alignment.geometry.frames import Frame
 from alignment.geometry.maps import per_picture
 from alignment.head.far_side import fill_hidden
 from ftgan.models.generators.cyclegan import Residual
@@ -38,6 +43,18 @@ def stack(*maps: Tensor) -> Tensor:
     return torch.cat(maps, 1).contiguous(memory_format=torch.channels_last)
 
 
+def layout_maps(layout: Tensor, frame: Frame) -> Tensor:
+    """A trunk's learnt layout, at the size of its features in this frame."""
+    return _LAYOUT_GAIN * F.interpolate(layout, [math.ceil(side / 4) for side in frame.size], mode="bilinear")
+
+
+class TrunkRunners(NamedTuple):
+    """What stands in for a trunk's two heavy methods."""
+
+    encode: Callable[..., Tensor]
+    decode: Callable[..., Tensor]
+
+
 class Trunk(nn.Module):
     """Reads pictures, steers the warp at a quarter of their size, and then decides each pixel."""
 
@@ -65,11 +82,14 @@ class Trunk(nn.Module):
         self.head = conv3(channels, outputs, gain=0.02)
 
     def encode(self, crop: Tensor, warp: Tensor, hidden: Tensor, yaw: Tensor, side: Tensor, layout: Tensor) -> Tensor:
-        """Features at a quarter of the size. `side` is a map from about −1 at the face's left to 1 at its right."""
+        """Features at a quarter of the size. The `layout` is from `layout_maps`.
+
+        `side` is a map from about −1 at the face's left to 1 at its right.
+        """
         turn = per_picture(yaw / 45 - 1).expand_as(hidden)
         pictures = centred(crop), centred(fill_hidden(warp, hidden)), centred(warp) / 2
         maps = self.down[1](self.down[0](stack(*pictures, hidden, turn, side.expand_as(hidden))).relu())
-        return self.blocks(maps + _LAYOUT_GAIN * F.interpolate(layout, maps.shape[2:], mode="bilinear"))
+        return self.blocks(maps + layout)
 
     def decode(self, features: Tensor, moved: Tensor, crop: Tensor) -> Tensor:
         """The outputs (n, outputs, h, w), from the features and the two pictures that they will be applied to."""

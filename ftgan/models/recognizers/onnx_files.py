@@ -13,7 +13,7 @@ from onnx import helper, numpy_helper
 from torch import Tensor
 
 from ftgan.errors import ModelFileError
-from ftgan.models.graphs.runner import open_session
+from ftgan.models.graphs.graph import open_session
 from ftgan.models.recognizers.espdl import espdl_to_onnx
 from recognition import layers
 from recognition.arcface import SIDE_PX
@@ -89,7 +89,7 @@ def _simplified(model: onnx.ModelProto, source: Path) -> onnx.ModelProto:
     with TemporaryDirectory() as folder:
         file = Path(folder) / "simplified.onnx"
         try:
-            session = open_session(model.SerializeToString(), simplified_file=file)
+            session = open_session(model.SerializeToString(), simplified_file=file, keep_int8=False)
             outputs = session.run(None, {model.graph.input[0].name: torch.zeros(1, 3, SIDE_PX, SIDE_PX).numpy()})
         except Exception as error:  # ONNX Runtime's errors have no common class.
             raise ModelFileError(f"{source} can't be run ({str(error).splitlines()[0]}). {EXPECTED}") from None
@@ -124,28 +124,6 @@ def _leading_scalings(model: onnx.ModelProto) -> Iterator[layers.Scaling]:
         elif node.op_type not in _PASSING_ON:
             return
         value = node.output[0]
-
-
-def with_quick_prelus(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Each PReLU is written as slope × x + (1 − slope) × relu(x), which ONNX Runtime runs several times as fast."""
-    graph, nodes = model.graph, []
-    weights = {one.name: one for one in graph.initializer}
-    for node in graph.node:
-        if node.op_type != "PRelu" or node.input[1] not in weights:
-            nodes.append(node)
-            continue
-        (given, slopes), (output,) = node.input, node.output
-        rest, positive, linear, bent = (f"{output}/{part}" for part in ("rest", "positive", "linear", "bent"))
-        graph.initializer.append(numpy_helper.from_array(np.array(1 - numpy_helper.to_array(weights[slopes])), rest))
-        nodes += [
-            helper.make_node("Relu", [given], [positive]),
-            helper.make_node("Mul", [positive, rest], [bent]),
-            helper.make_node("Mul", [given, slopes], [linear]),
-            helper.make_node("Add", [bent, linear], [output]),
-        ]
-    graph.ClearField("node")
-    graph.node.extend(nodes)
-    return model
 
 
 def to_layers(model: onnx.ModelProto, source: object) -> layers.LayeredNetwork:

@@ -11,7 +11,8 @@ from torch import Tensor
 
 from ftgan.errors import FtganError, ModelFileError
 from ftgan.files.digests import digest
-from ftgan.models.graphs.runner import Graph, cache_folder, code_digest, read_cached, write_cached
+from ftgan.models.graphs.cache import cache_file, read_cached, write_cached
+from ftgan.models.graphs.graph import Graph
 from ftgan.models.storage.downloads import DOWNLOADS
 from ftgan.models.storage.weights import BAD_WEIGHTS
 from recognition.arcface import ArcFace
@@ -43,7 +44,7 @@ def load_published(name: str, device: torch.device, finder: FaceFinder) -> Recog
             raise FtganError(f"{file} does not exist.")
         return _load_arcface(file.stem, file, _USUAL_ARCFACE_THRESHOLD, device, finder)
     if name == "dlib":
-        return _load_dlib()
+        return load_dlib()
     (file,) = _fetch(name)
     if name in ("mobilefacenet", "sface"):
         threshold = _SFACE_THRESHOLD if name == "sface" else _USUAL_ARCFACE_THRESHOLD
@@ -54,12 +55,13 @@ def load_published(name: str, device: torch.device, finder: FaceFinder) -> Recog
         raise _damaged(name, file) from None
 
 
-def _load_dlib() -> Recognizer:
+def load_dlib(ported: bool = True) -> Recognizer:
+    """Unless `ported`, its network runs in Dlib's own, slower code."""
     if not dlib_installed():
         raise FtganError("Dlib is not installed. Run: pip install dlib-bin")
-    from recognition.dlib_resnet import Dlib
+    from recognition.dlib_resnet import Dlib, UnportedDlib
 
-    return Dlib(*_fetch("dlib"))
+    return (Dlib if ported else UnportedDlib)(*_fetch("dlib"))
 
 
 def _load_arcface(name: str, file: Path, threshold: float, device: torch.device, finder: FaceFinder) -> ArcFace:
@@ -78,12 +80,13 @@ def _embedding_runner(file: Path, weights_digest: str, device: torch.device) -> 
 
 def _standard_onnx(file: Path, weights_digest: str) -> bytes:
     """The file's network, for crops in 0..1. It is converted once, and then kept in the user's cache."""
-    cache_file = cache_folder() / f"recognizer-{weights_digest}-{code_digest()}.graph"
-    if (cached := read_cached(cache_file)) is not None:
+    cached_file = cache_file(f"recognizer {weights_digest}")
+    if (cached := read_cached(cached_file)) is not None:
         return cached
-    from ftgan.models.recognizers.onnx_files import read_recognizer, with_quick_prelus
+    from ftgan.models.graphs.prelus import with_quick_prelus
+    from ftgan.models.recognizers.onnx_files import read_recognizer
 
-    write_cached(cache_file, converted := with_quick_prelus(read_recognizer(file)).SerializeToString())
+    write_cached(cached_file, converted := with_quick_prelus(read_recognizer(file)).SerializeToString())
     return converted
 
 

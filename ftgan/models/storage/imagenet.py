@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torchvision.models import MobileNetV3, vgg
 
 from alignment.backbones.mobilenet import MobileNetTrunk
-from alignment.backbones.resnet import ResNetTrunk, imagenet_input
+from alignment.backbones.resnet import ResNetTrunk, read_layers
 from ftgan.errors import ModelFileError
 from ftgan.models.storage.downloads import MOBILENET_LARGE, MOBILENET_SMALL, RESNET18, VGG16
 
@@ -25,12 +25,7 @@ class VggTrunk(nn.Module):
         self.features = vgg.make_layers(vgg.cfgs["D"])[: _VGG_LAYERS_READ[-1] + 1]
 
     def forward(self, pictures: Tensor) -> list[Tensor]:
-        maps, read = imagenet_input(pictures), []
-        for place, layer in enumerate(self.features):
-            maps = layer(maps)
-            if place in _VGG_LAYERS_READ:
-                read.append(maps)
-        return read
+        return read_layers(self.features, pictures, _VGG_LAYERS_READ)
 
 
 _DOWNLOADS = {ResNetTrunk: RESNET18, VggTrunk: VGG16, MobileNetTrunk: MOBILENET_LARGE, MobileNetV3: MOBILENET_SMALL}

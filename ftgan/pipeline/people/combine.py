@@ -10,7 +10,7 @@ import torch
 from alignment.geometry.maps import per_picture, ramp
 from alignment.geometry.oval import FACE_OVAL
 from ftgan.pipeline.options import NEAR_FRONTAL_DEGREES
-from ftgan.pipeline.stages.locate.locator import Located
+from ftgan.pipeline.stages.locate.located import Located
 from ftgan.pipeline.stages.paint import Painted
 
 # How many photos are held of each kind: fronts, and those that look either way.

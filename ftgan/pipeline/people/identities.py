@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from alignment.geometry.maps import sample, to_device
-from ftgan.pipeline.stages.locate.locator import Located
+from ftgan.pipeline.stages.locate.located import Located
 from ftgan.pipeline.stages.warp import levelled
 from recognition.interface import Guide
 
@@ -24,8 +24,13 @@ def identities(guide: Guide, faces: Sequence[Located], mirrored_from_degrees: fl
     else:
         canvases, rectangles = levelled(faces)
     keypoints = to_device(torch.stack([face.head.keypoints for face in faces]), guide.device)
-    crops = sample(canvases, guide.crop_grids(guide.crop_transforms(rectangles, keypoints)))
+    crops = guide_crops(guide, canvases, rectangles, keypoints)
     embeddings = guide.describe(crops)
     if turned := [place for place, face in enumerate(faces) if abs(face.yaw) >= mirrored_from_degrees]:
         embeddings[turned] += guide.describe(crops[turned].flip(3))
     return F.normalize(embeddings)
+
+
+def guide_crops(guide: Guide, canvases: Tensor, rectangles: Tensor, keypoints: Tensor) -> Tensor:
+    """What the guide reads of faces with these rectangles (n, 4) and keypoints (n, 68, 2) in their canvases."""
+    return sample(canvases, guide.crop_grids(guide.crop_transforms(rectangles, keypoints)))

@@ -9,7 +9,7 @@ from ftgan.errors import DifferentPeopleError
 from ftgan.pipeline.people.combine import MOST_OF_A_KIND, View, kind_of, rank_of
 from ftgan.pipeline.people.grouping import Group, group_people
 from ftgan.pipeline.people.identities import identities
-from ftgan.pipeline.stages.locate.locator import Located
+from ftgan.pipeline.stages.locate.located import Located
 from ftgan.pipeline.workers import batch_size
 from ftgan.runtime.batches import batches
 from recognition.interface import Guide

@@ -16,7 +16,7 @@ from alignment.geometry.maps import sample, to_device
 from ftgan.files.video import Still
 from ftgan.pipeline.people.combine import Shortlist, View
 from ftgan.pipeline.people.grouping import Group
-from ftgan.pipeline.stages.locate.locator import Located
+from ftgan.pipeline.stages.locate.located import Located
 
 # How long a face may be missed, and how far it may move between two sightings, in its heights.
 _LONGEST_GAP_S, _FURTHEST_MOVE = 1.1, 0.7

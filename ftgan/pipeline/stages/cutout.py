@@ -12,10 +12,9 @@ from alignment.geometry.canvas import to_picture
 from alignment.geometry.filling import fill_softly, shrink_mask
 from alignment.geometry.frames import CANVAS, Frame
 from alignment.geometry.maps import constant, per_picture, pixel_grid, ramp, sample
-from alignment.keypoints.masks import MaskNetwork
-from ftgan.models.storage.weights import Model
 from ftgan.pipeline.options import PLAIN_RGB
 from ftgan.pipeline.stages.compose.scene import SCENE, Patch, look, photo_to_units
+from ftgan.pipeline.stages.masks import PersonMasks
 from ftgan.pipeline.stages.paint import Painted
 
 # In eye-to-mouth units: how far an outline may move to meet an edge, and how deep the old background tints the person.
@@ -27,8 +26,8 @@ _FADE_AT_THE_SCENES_EDGE = 0.5
 
 
 class Cutter:
-    def __init__(self, masks: Model[MaskNetwork]) -> None:
-        self._network, self.digest, self.people = masks.network, masks.digest, masks.people
+    def __init__(self, masks: PersonMasks) -> None:
+        self._person_masks, self.digest, self.people = masks, masks.digest, masks.people
 
     def __call__(self, painted: Painted) -> Tensor:
         """(n, 4, h, w): colours without the old background's fringe, and an alpha that is 1 on the person."""
@@ -40,14 +39,14 @@ class Cutter:
 
     def in_photo(self, photo: Image.Image, boxes: Sequence[Tensor]) -> Image.Image:
         """An RGBA picture of the photo's size, with the head and shoulders around each box (1, 4)."""
-        device, cut_out = next(self._network.parameters()).device, Image.new("RGBA", photo.size, (*PLAIN_RGB, 0))
+        device, cut_out = self._person_masks.device, Image.new("RGBA", photo.size, (*PLAIN_RGB, 0))
         for box in boxes:
             patch, unit_px = Patch.around(photo, box, float("inf"), device), float(box[0, 2]) / WIDTH_IN_EYE_MOUTH
             pixels = pixel_grid(patch.pixels.shape[3], patch.pixels.shape[2], device) + constant(
                 patch.bounds[:2], device
             )
             units = photo_to_units(box, pixels[None])
-            masks = sample(look(self._network, photo, box, device).person, SCENE.from_units(units))
+            masks = sample(look(self._person_masks, photo, box, device).person, SCENE.from_units(units))
             picture = _without_fringe(patch.pixels, _along_edges(masks, patch.pixels, unit_px), unit_px)
             room = SCENE.width_px / 2 / SCENE.unit_px - units.abs().amax(-1)
             picture[:, 3] *= ramp(room, zero=0, one=_FADE_AT_THE_SCENES_EDGE)
@@ -58,7 +57,7 @@ class Cutter:
         """The network reads pictures that show as much as a canvas, so these are extended at their edges."""
         box = frame.centre_box().to(pictures.device).expand(len(pictures), 4)
         places = CANVAS.from_units(frame.unit_grid(pictures.device)).expand(len(box), -1, -1, -1)
-        return sample(self._network(CANVAS.crop(pictures, box)), places).sigmoid()
+        return sample(self._person_masks(CANVAS.crop(pictures, box)), places).sigmoid()
 
 
 def on_colour(cut_out: Image.Image, colour: tuple[int, ...]) -> Image.Image:

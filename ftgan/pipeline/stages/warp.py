@@ -1,7 +1,7 @@
 """The second stage: moving each face's own pixels to where a frontal photo would show them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -12,12 +12,12 @@ from alignment.geometry.filling import fill_softly
 from alignment.geometry.frames import CANVAS, PORTRAIT, Frame
 from alignment.geometry.maps import per_picture, sample, to_device
 from alignment.head.far_side import MIRROR_DEGREES, Turn, fill_hidden, hidden_side
-from alignment.head.mesh import Head
+from alignment.head.mesh import Head, Mesh
 from alignment.head.mouth import without_cold_mouths
 from ftgan.errors import FtganError
 from ftgan.models.generators.generator import Views
 from ftgan.pipeline.options import NEAR_FRONTAL_DEGREES
-from ftgan.pipeline.stages.locate.locator import Located
+from ftgan.pipeline.stages.locate.located import Located
 
 # An outlined generator mends a far side itself, so for it that counts as hidden much later.
 _TRULY_HIDDEN_DEGREES = (28, 52)
@@ -27,7 +27,6 @@ _TRULY_HIDDEN_DEGREES = (28, 52)
 class Warped:
     """A batch of faces, and the sampling grids (n, h, w, 2) that level them and that turn them to the front."""
 
-    faces: Sequence[Located]
     frame: Frame
     canvases: Tensor
     """As fine as the frame needs. The grids and the extents are in CANVAS's pixels all the same."""
@@ -37,8 +36,23 @@ class Warped:
     """(n, 68, 2), in eye-to-mouth units."""
     level_grids: Tensor
     frontal_grids: Tensor
-    min_yaw: float = NEAR_FRONTAL_DEGREES
+    head_boxes: Tensor
+    covers: Tensor
+    """Around those boxes: 1 on what is in the way."""
+    min_yaw: float
     """A face that is turned by fewer degrees is only aligned."""
+    faces: Sequence[Located] = ()
+    """Where they came from, for warping them again in another frame."""
+
+    @staticmethod
+    def of(
+        frame: Frame, canvases: Tensor, extents: Tensor, covers: Tensor, heads: Head, mesh: Mesh, min_yaw: float
+    ) -> "Warped":
+        """From tensors alone. The `mesh` is that of the `heads`."""
+        device = canvases.device
+        yaws, fronts, boxes = (to_device(values, device) for values in (heads.pose.yaws, heads.front, heads.pose.box))
+        grids = frame.grid(boxes), mesh.to_front(frame, device)
+        return Warped(frame, canvases, extents, yaws, fronts, *grids, boxes, covers, min_yaw)
 
     @property
     def turned(self) -> Tensor:
@@ -49,9 +63,13 @@ class Warped:
         """(n, 3, h, w), in 0..1: the photos' own pixels, moved and mirrored."""
         turned = per_picture(self.turned.float())
         grids = torch.lerp(self.level_grids, self.frontal_grids, turned)
-        warps = _extended(_read(self.canvases, grids), self.seen(grids))
+        warps = fill_softly(_read(self.canvases, grids), self.seen(grids))
         turn = Turn(self.frame, grids, self.fronts, self.yaws)
         return fill_hidden(warps, turned * self._far_half(grids), turn).clamp(0, 1)
+
+    def aligned(self) -> Tensor:
+        """(n, 3, h, w), in 0..1: the faces as they are, centred and levelled."""
+        return _filled(self.canvases, self.extents, self.level_grids).clamp(0, 1)
 
     def plain_views(self) -> Views:
         """What a generator without an outline reads."""
@@ -66,12 +84,8 @@ class Warped:
 
     def seen(self, sampling_grids: Tensor) -> Tensor:
         """(n, 1, h, w): 0 where the grids read beyond a photo's edge, or read what covers a turned face."""
-        seen = within(self.extents, sampling_grids)
-        for i, face in enumerate(self.faces):
-            if face.cover is not None and abs(face.yaw) >= self.min_yaw:
-                box = to_device(face.pose.box, seen.device)
-                seen[i] *= 1 - read_covers(face.cover, box, sampling_grids[i, None])[0]
-        return seen
+        covered = read_covers(self.covers, self.head_boxes, sampling_grids) * per_picture(self.turned)
+        return within(self.extents, sampling_grids) * (1 - covered)
 
     def _far_half(self, sampling_grids: Tensor) -> Tensor:
         """Turned all the way, a real far cheek looks swollen, so the whole far half counts as hidden."""
@@ -80,8 +94,8 @@ class Warped:
 
 def align(faces: Sequence[Located], frame: Frame = PORTRAIT) -> Tensor:
     """Pictures (n, 3, h, w) of the faces as they are, centred and levelled."""
-    heads = Head.stack([face.head for face in faces])
-    return _filled(*_canvases(faces, frame), _level_grids(heads, frame, faces[0].canvas.device))
+    boxes = to_device(torch.cat([face.pose.box for face in faces]), faces[0].canvas.device)
+    return _filled(*_canvases(faces, frame), frame.grid(boxes))
 
 
 def levelled(faces: Sequence[Located]) -> tuple[Tensor, Tensor]:
@@ -97,10 +111,8 @@ def levelled(faces: Sequence[Located]) -> tuple[Tensor, Tensor]:
 def warp(faces: Sequence[Located], frame: Frame = PORTRAIT, min_yaw: float = NEAR_FRONTAL_DEGREES) -> Warped:
     if not faces:
         raise FtganError("There is no face to warp.")
-    heads, device = Head.stack([face.head for face in faces]), faces[0].canvas.device
-    yaws, fronts = (to_device(values, device) for values in (torch.tensor([face.yaw for face in faces]), heads.front))
-    grids = _level_grids(heads, frame, device), heads.mesh().to_front(frame, device)
-    return Warped(faces, frame, *_canvases(faces, frame), yaws, fronts, *grids, min_yaw)
+    heads, covers = Head.stack([face.head for face in faces]), torch.cat([face.cover for face in faces])
+    return replace(Warped.of(frame, *_canvases(faces, frame), covers, heads, heads.mesh(), min_yaw), faces=faces)
 
 
 def outlined_views(
@@ -113,8 +125,8 @@ def outlined_views(
     turned_away = hidden_side(frame, frontal_grids, yaws, _TRULY_HIDDEN_DEGREES)
     warps, seen = _from_the_other_side(warps, seen, turned_away)
     return Views(
-        _extended(crops, crops_seen),
-        without_cold_mouths(frame, _extended(warps, seen), yaws),
+        fill_softly(crops, crops_seen),
+        without_cold_mouths(frame, fill_softly(warps, seen), yaws),
         torch.maximum(turned_away, 1 - seen),
         yaws,
     )
@@ -124,10 +136,6 @@ def _from_the_other_side(warps: Tensor, seen: Tensor, turned_away: Tensor) -> tu
     """The warps with their gaps filled by their mirror images, and where they then show something true."""
     borrowed = (1 - seen) * (seen * (1 - turned_away)).flip(3)
     return fill_hidden(warps, borrowed / (seen + borrowed + 1e-6)), seen + borrowed
-
-
-def _level_grids(heads: Head, frame: Frame, device: torch.device) -> Tensor:
-    return frame.grid(to_device(heads.pose.box, device))
 
 
 def _canvases(faces: Sequence[Located], frame: Frame) -> tuple[Tensor, Tensor]:
@@ -146,9 +154,4 @@ def _read(canvases: Tensor, sampling_grids: Tensor) -> Tensor:
 
 
 def _filled(canvases: Tensor, extents: Tensor, sampling_grids: Tensor) -> Tensor:
-    return _extended(_read(canvases, sampling_grids), within(extents, sampling_grids))
-
-
-def _extended(pictures: Tensor, on_photo: Tensor) -> Tensor:
-    # Most lie wholly on their photos. On a GPU, finding that out takes longer than filling.
-    return pictures if on_photo.is_cpu and on_photo.amin() == 1 else fill_softly(pictures, on_photo)
+    return fill_softly(_read(canvases, sampling_grids), within(extents, sampling_grids))

@@ -22,7 +22,7 @@ from ftgan.errors import NoFaceError, UnreadableImageError
 from ftgan.files.images import load_image
 from ftgan.files.writing import stamp
 from ftgan.pipeline.stages.locate.locator import Locator
-from ftgan.pipeline.stages.masks import load_masks
+from ftgan.pipeline.stages.masks import PersonMasks
 from ftgan.training.faces.backdrop import find_backdrop
 
 log = logging.getLogger(__name__)
@@ -115,11 +115,11 @@ class MaskedLabels(PredictedLabels):
 
     def __init__(self, device: torch.device) -> None:
         super().__init__(device)
-        self._masks = load_masks(device)
+        self._masks = PersonMasks(device)
         self.stamp += self._masks.digest
 
     def backdrop(self, cut: Cut) -> Image.Image:
-        person = self._masks.network(to_tensor(cut.canvas, self._locator.device)[None]).sigmoid().cpu()
+        person = self._masks(to_tensor(cut.canvas, self._locator.device)[None]).sigmoid().cpu()
         return _backdrop_picture(person, cut)
 
 

@@ -17,7 +17,7 @@ from ftgan.pipeline.stages.compose.plan import (
     without_the_neck,
 )
 from ftgan.pipeline.stages.compose.scene import SCENE, Seen, canvas_to_units
-from ftgan.pipeline.stages.locate.locator import Located
+from ftgan.pipeline.stages.locate.located import Located
 
 # The mesh's points that a face's outline goes around: the keypoints, and those on the forehead and the temples.
 _FACE_POINTS = [*range(COUNT), *(COUNT + i for i in (0, 2, 4, 11, 13))]

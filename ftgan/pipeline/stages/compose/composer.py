@@ -8,7 +8,6 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
-from alignment.detection.detector import Detector
 from alignment.geometry.boxes import WIDTH_IN_EYE_MOUTH
 from alignment.geometry.canvas import to_picture
 from alignment.geometry.frames import Frame
@@ -29,8 +28,9 @@ from ftgan.pipeline.stages.compose.scene import (
     photo_to_units,
     units_to_photo,
 )
-from ftgan.pipeline.stages.locate.locator import Located
-from ftgan.pipeline.stages.masks import load_masks
+from ftgan.pipeline.stages.locate.detectors import load_detector
+from ftgan.pipeline.stages.locate.located import Located
+from ftgan.pipeline.stages.masks import PersonMasks
 from ftgan.pipeline.stages.paint import Painted
 from ftgan.runtime.devices import choose_device
 
@@ -61,7 +61,7 @@ class Composer:
 
     def __init__(self, device: str | torch.device | None = None) -> None:
         self.device = choose_device(device)
-        self.masks, self._detector = load_masks(self.device), Detector(self.device)
+        self.masks, self._detector = PersonMasks(self.device), load_detector(self.device)
         self.digest, self.people = self.masks.digest, self.masks.people
 
     @torch.no_grad()
@@ -92,7 +92,7 @@ class Composer:
             raise FtganError("Composing needs the pictures of a generator that gives an outline.")
         turned = bool(painted.synthesized[number])
         box, units = new_head_box(face, turned), SCENE.unit_grid(self.device)[None]
-        seen = look(self.masks.network, photo, box, self.device)
+        seen = look(self.masks, photo, box, self.device)
         turn_the_head = bend_the_head if abs(face.yaw) < MOST_BENT_DEGREES else replace_the_head
         if turned:
             plan = sparing_neighbours(turn_the_head(face, box, seen), self._detector, photo, face, box)

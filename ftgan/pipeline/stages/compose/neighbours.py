@@ -11,7 +11,7 @@ from alignment.geometry.layouts import JAW
 from alignment.geometry.maps import ramp, to_device
 from ftgan.pipeline.stages.compose.plan import Plan
 from ftgan.pipeline.stages.compose.scene import SCENE, canvas_to_units
-from ftgan.pipeline.stages.locate.locator import Located
+from ftgan.pipeline.stages.locate.located import Located
 
 # Faces are sought in this many times a canvas's width, on a copy that is this much coarser than one.
 _WIDER, _COARSER = 1.8, 2

@@ -14,7 +14,7 @@ from torch import Tensor
 from alignment.geometry.filling import fill_softly
 from alignment.geometry.maps import constant, ramp, sample
 from ftgan.pipeline.stages.compose.scene import SCENE, Seen
-from ftgan.pipeline.stages.locate.locator import Located
+from ftgan.pipeline.stages.locate.located import Located
 
 # The new head ends at its jaw, by the distance beyond it. Its hair and ears end at a height.
 _JAW_EDGE, _SIDES_END = (0.01, -0.08), (0.85, 0.45)

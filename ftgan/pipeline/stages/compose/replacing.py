@@ -18,7 +18,7 @@ from ftgan.pipeline.stages.compose.plan import (
     without_the_neck,
 )
 from ftgan.pipeline.stages.compose.scene import SCENE, Seen, canvas_to_units
-from ftgan.pipeline.stages.locate.locator import Located
+from ftgan.pipeline.stages.locate.located import Located
 
 # Nothing is erased beyond this, which holds the old head. All of that is erased above the ears.
 _OLD_HEAD, _ABOVE_THE_EARS = Oval(torch.tensor([[0.0, -0.3]]), torch.tensor([[3.1, 3.0]])), (-0.3, -0.6)

@@ -15,8 +15,8 @@ from alignment.geometry.boxes import QUARTER_TURN, WIDTH_IN_EYE_MOUTH, move, rot
 from alignment.geometry.canvas import PADDING, to_tensors
 from alignment.geometry.frames import CANVAS, UNITS, square_frame
 from alignment.geometry.maps import constant, ramp, sample, to_device
-from alignment.keypoints.masks import MaskNetwork
-from ftgan.pipeline.stages.locate.locator import Located
+from ftgan.pipeline.stages.locate.located import Located
+from ftgan.pipeline.stages.masks import PersonMasks
 
 # All is decided in this frame. Nothing beyond it is changed.
 SCENE = square_frame(192, 28)
@@ -81,7 +81,7 @@ class Seen(NamedTuple):
     """How far inside the photo's edge each place is."""
 
 
-def look(masks: MaskNetwork, photo: Image.Image, box: Tensor, device: torch.device) -> Seen:
+def look(masks: PersonMasks, photo: Image.Image, box: Tensor, device: torch.device) -> Seen:
     places = units_to_photo(box, SCENE.unit_grid(device)[None])
     picture = Patch.around(photo, box, SCENE.unit_px, device).read(places, "bilinear")
     depth = depth_in_photo(photo, box, places)

@@ -7,7 +7,8 @@ import torch
 from PIL import Image
 
 from alignment.detection.detector import Detection
-from ftgan.pipeline.stages.locate.locator import Located, Locator
+from ftgan.pipeline.stages.locate.located import Located
+from ftgan.pipeline.stages.locate.locator import Locator
 from recognition.interface import FaceView, Rectangle
 
 

@@ -1,9 +1,8 @@
-"""The first stage, from photos to the geometry of their faces: detector, box aligner, keypoints, quality, 3D fit."""
+"""`Locator`: it cuts faces out of photos for the `FaceReader`, and tries again where the result is doubtful."""
 
 import math
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
@@ -13,30 +12,23 @@ from numpy.typing import ArrayLike
 from PIL import Image
 from torch import Tensor
 
-from alignment.animals import ANIMAL_FRAME, AnimalClassifier
-from alignment.covers import CoverNetwork, cover_crops, cover_masks, covered_shares
 from alignment.detection.aligner import BoxAligner
-from alignment.detection.detector import Detection, Detector
-from alignment.geometry.boxes import move, true_box
+from alignment.detection.detector import Detection
+from alignment.geometry.boxes import move
 from alignment.geometry.canvas import cut_canvas, photo_extents, to_tensors, window_around
 from alignment.geometry.frames import CANVAS
-from alignment.geometry.maps import to_device
-from alignment.head.face3d import Face3D, Pose
-from alignment.head.mesh import Head
-from alignment.keypoints.hourglass import Hourglass
-from alignment.quality import Findings, QualityNetwork
+from alignment.geometry.maps import constant, to_device
 from ftgan.errors import FtganError
 from ftgan.files.images import ImageSource, load_photo
-from ftgan.files.marks import is_synthesized
-from ftgan.models.graphs.runner import Part, resnet_part, run_as_graphs
+from ftgan.models.graphs.runner import load_graphs
 from ftgan.models.graphs.sample_photos import sample_photos
-from ftgan.models.storage.keypoints import load_68_points
-from ftgan.models.storage.weights import load_model
-from ftgan.pipeline.stages.locate.quality import Fault, Quality, assess, measure_exposure
+from ftgan.pipeline.stages.locate.detectors import load_detector
+from ftgan.pipeline.stages.locate.located import Located
+from ftgan.pipeline.stages.locate.quality import Fault, Quality
+from ftgan.pipeline.stages.locate.reader import FaceReader
 from ftgan.pipeline.workers import batch_size
 from ftgan.runtime.batches import batches
 from ftgan.runtime.devices import choose_device, survive_forks
-from ftgan.runtime.stopwatch import Stopwatch
 
 # Labels belong to a face whose keypoints' centre is within this share of its height from theirs.
 _LABELS_REACH = 0.7
@@ -48,67 +40,6 @@ _STANDING_DEGREES, _LYING_DEGREES = 30, 70
 _DOUBTFUL_FIT, _SECOND_TRIES = 0.05, torch.tensor([[0, -0.2, 0.3, 0], [0, -0.45, 0.55, 0]])
 
 
-@dataclass(frozen=True)
-class Located:
-    photo: Image.Image
-    detection: Detection
-    box: Tensor
-    """(1, 4): the aligner's, in the photo."""
-    keypoints: Tensor
-    """(68, 2), in the photo."""
-    window: Tensor
-    """(1, 4): the box in the photo that the canvas was cut around."""
-    canvas: Tensor
-    """(1, 3, 320, 320), in 0..1."""
-    head: Head
-    """In the canvas."""
-    quality: Quality
-    cover: Tensor | None = None
-    """(1, 1, 32, 32), around the head's box: 1 on what is in the way. None unless the face counts as covered."""
-
-    @property
-    def rectangle(self) -> Tensor:
-        """(4,): the detector's x, y, width and height, in the photo."""
-        return self.detection.rectangle
-
-    @property
-    def pixel_box(self) -> tuple[int, int, int, int]:
-        """The same, in whole pixels."""
-        x, y, width, height = map(round, self.rectangle.tolist())
-        return x, y, width, height
-
-    @property
-    def confidence(self) -> float | None:
-        """The detector's, from 0 to 1. None if the caller brought the rectangle."""
-        return self.detection.confidence
-
-    @property
-    def canvas_rectangle(self) -> Tensor:
-        """The same in the canvas, which is upright however the photo lies."""
-        corners = torch.stack([self.rectangle[:2], self.rectangle[:2] + self.rectangle[2:]])
-        low, high = CANVAS.from_source(corners[None], self.window)[0].sort(0).values
-        return torch.cat([low, high - low])
-
-    @property
-    def synthesized(self) -> bool:
-        """Whether the photo is itself marked as synthesized."""
-        return is_synthesized(self.photo)
-
-    @property
-    def pose(self) -> Pose:
-        return self.head.pose
-
-    @property
-    def yaw(self) -> float:
-        """Degrees, positive when the face looks to the image's left."""
-        return self.head.pose.yaw
-
-    @property
-    def roll(self) -> float:
-        """Degrees clockwise in the photo, from −180 to 180."""
-        return math.remainder(math.degrees(self.pose.box[0, 3] + self.window[0, 3]), 360)
-
-
 class Locator:
     """`keypoints` and `aligner` replace the bundled models."""
 
@@ -118,32 +49,16 @@ class Locator:
         keypoints: str | os.PathLike[str] | None = None,
         aligner: Path | None = None,
     ) -> None:
-        self.device, self.stopwatch = choose_device(device), Stopwatch()
+        self.device = choose_device(device)
         survive_forks()
-        boxes, face3d, judge = load_model(BoxAligner, aligner), load_model(Face3D), load_model(QualityNetwork)
-        points = load_68_points(os.fspath(keypoints) if keypoints else None)
         self.batch_size = batch_size(self.device)
-        self._own_keypoints = bool(keypoints)
-        self.detector = Detector(self.device)
-        self.aligner, self.keypoints = boxes.network.to(self.device), points.network.to(self.device)
-        # A batch's rounding errors differ from one face's, and int8 would magnify that. In float64 they don't show.
-        self.face3d = face3d.network.to(self.device, torch.float64 if self.device.type == "cpu" else torch.float32)
-        self.judge = judge.network.to(self.device)
-        covers, animals = load_model(CoverNetwork), load_model(AnimalClassifier)
-        self.covers, self.animals = covers.network.to(self.device), animals.network.to(self.device)
-        models = boxes, points, face3d, judge, covers, animals
-        self.digest = "-".join(model.digest for model in models)
-        self.people = frozenset().union(*(model.people for model in models))
+        self.reader = reader = FaceReader(self.device, keypoints, aligner)
+        self.detector = load_detector(self.device)
+        self.digest, self.people, self.stopwatch = reader.digest, reader.people, reader.stopwatch
         if self.device.type == "cpu":
-            parts = [resnet_part(self.judge, "forward", judge.digest)]
-            # A MobileNet loses much in int8, and gains little.
-            parts += [Part(one.network, "forward", one.digest, int8_operators=()) for one in (covers, animals)]
-            # The paper's aligner takes 60 steps, which are too many to unroll.
-            if self.aligner.architecture.channels:
-                parts += [Part(self.aligner, "forward", boxes.digest, int8_operators=())]
-            if isinstance(self.keypoints, Hourglass):
-                parts += [Part(self.keypoints, "read", points.digest, float_layers=("head",), tolerance=0.03)]
-            run_as_graphs(parts, self._run_calibration)
+            # A batch's rounding errors differ from one face's, and int8 would magnify that. In float64 they don't show.
+            reader.face3d.double()
+        load_graphs(reader.graph_runners(), self.device, self._run_calibration)
 
     def __call__(self, photo: ImageSource, boxes: ArrayLike | None = None) -> list[Located]:
         """Every face, from the largest down; or the one in each of the caller's `boxes`: x, y, width and height."""
@@ -209,8 +124,8 @@ class Locator:
     def align(self, photos: Sequence[Image.Image], boxes: Tensor) -> Tensor:
         """Correct one box (n, 4) in each photo."""
         with self.stopwatch("align"):
-            canvases, windows = self.cut(photos, boxes, self.aligner.CANVAS_SHRINK)
-            found = self.aligner(canvases, to_device(CANVAS.box_from_source(boxes, windows), self.device))
+            canvases, windows = self.cut(photos, boxes, BoxAligner.CANVAS_SHRINK)
+            found = self.reader.align(canvases, to_device(CANVAS.box_from_source(boxes, windows), self.device))
             return CANVAS.box_to_source(found.cpu(), windows)
 
     def locate(
@@ -250,25 +165,15 @@ class Locator:
         with self.stopwatch("keypoints"):
             canvases, windows = self.cut(photos, boxes)
             in_canvases = to_device(CANVAS.box_from_source(boxes, windows), self.device)
-            points = self.keypoints.locate(canvases, in_canvases)
-        with self.stopwatch("3D fit"):
-            fitted = Head.fit(self.face3d, points.to(self.face3d.mean.dtype))
-            heads, head_boxes = fitted.unbind(), fitted.pose.box.float()
-        with self.stopwatch("quality"), torch.no_grad():
-            # However poor a user's own keypoints are, a face stays a face.
-            judged = in_canvases if self._own_keypoints else true_box(points)
-            findings = self.judge.judge(canvases, judged).tolist()
-            covers = cover_masks(self.covers(cover_crops(canvases, head_boxes)))
-            animals = self.animals(ANIMAL_FRAME.crop(canvases, judged))
-            others = torch.stack([covered_shares(covers, head_boxes, points), animals], 1).tolist()
-            exposures = measure_exposure(canvases, points, to_device(photo_extents(photos, windows), self.device))
-        faces, keypoints = [], CANVAS.to_source(torch.stack([head.keypoints for head in heads]), windows)
+            extents = to_device(photo_extents(photos, windows), self.device)
+        heights_px = constant([found.height_px for found in detections], self.device)
+        reading = self.reader.read(canvases, in_canvases, extents, heights_px)
+        heads, severities, faces = reading.heads.unbind(), reading.severities.tolist(), []
+        keypoints = CANVAS.to_source(torch.stack([head.keypoints for head in heads]), windows)
         for i, (photo, found, head) in enumerate(zip(photos, detections, heads, strict=True)):
-            quality = assess(Findings(*findings[i]), exposures[i], head.pose, found.height_px, *others[i])
-            row = slice(i, i + 1)
-            cover = covers[row] if Fault.COVERED in quality.faults else None
-            located = photo, found, boxes[row], keypoints[i], windows[row], canvases[row], head, quality, cover
-            faces.append(Located(*located))
+            quality = Quality(dict(zip(Fault, severities[i], strict=True)), head.pose.yaw)
+            box, window, canvas, cover = (rows[i : i + 1] for rows in (boxes, windows, canvases, reading.covers))
+            faces.append(Located(photo, found, box, keypoints[i], window, canvas, head, quality, cover))
         return faces
 
     def cut(self, photos: Sequence[Image.Image], boxes: Tensor, shrink: int = 1) -> tuple[Tensor, Tensor]:

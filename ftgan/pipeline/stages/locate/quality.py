@@ -1,10 +1,9 @@
 """How good a located face is, and what is wrong with it."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -12,8 +11,9 @@ from torch import Tensor
 from alignment.geometry.canvas import within
 from alignment.geometry.frames import CANVAS
 from alignment.geometry.maps import pixel_grid, sample
-from alignment.head.face3d import Pose
 from alignment.quality import Findings
+
+Number = TypeVar("Number", float, Tensor)
 
 
 class Fault(StrEnum):
@@ -46,6 +46,8 @@ _MOST_IN_THE_WAY, _MORE_IN_THE_WAY = 0.01, 0.6
 LEAST_LIGHT, _LEAST_CONTRAST, _MOST_BURNT_OUT = 0.125, 0.06, 0.6
 # The light is measured on every third pixel each way, and this many of those may be brighter than it.
 _LIGHT_STEP_PX, _BRIGHTER_PIXELS = 3, 12
+# Among a face's levels in order, where its dark and its bright parts are read; and the level that counts as white.
+_DARK_AND_BRIGHT_SHARES, _WHITE = (0.02, 0.95), 0.96
 # What a fault that just begins, and a full profile, leave of the score.
 _LEFT_BY_A_FAULT, _LEFT_BY_A_PROFILE, _PROFILE_DEGREES = 0.4, 0.5, 80
 
@@ -77,40 +79,57 @@ class Quality:
     @property
     def score(self) -> float:
         """From 0 to 1: how much of the person a picture made from this face can keep."""
-        # A mild severity costs next to nothing.
-        spoilt = sum(severity**4 for severity in self.severities.values())
-        return _LEFT_BY_A_FAULT**spoilt * _LEFT_BY_A_PROFILE ** ((self.yaw / _PROFILE_DEGREES) ** 2)
+        return quality_score(self.severities.values(), self.yaw)
+
+
+def quality_score(severities: Iterable[Number], yaw: Number) -> Number:
+    """For one face's numbers, or for tensors (n,) of several faces'."""
+    # A mild severity costs next to nothing.
+    spoilt = sum(severity**4 for severity in severities)
+    return _LEFT_BY_A_FAULT**spoilt * _LEFT_BY_A_PROFILE ** ((yaw / _PROFILE_DEGREES) ** 2)
+
+
+def has_fault(severities: Tensor, fault: Fault) -> Tensor:
+    """(n,), from what `assess` gave."""
+    return severities[:, list(Fault).index(fault)] >= 1
 
 
 class Exposure(NamedTuple):
-    light: float
+    """Each is (n,)."""
+
+    light: Tensor
     """The level of the brightest things on and around the face. The skin's own level would depend on its tone."""
-    contrast: float
+    contrast: Tensor
     """How far the face's brightest parts are from its darkest."""
-    burnt_out: float
+    burnt_out: Tensor
     """The share of the face that is white."""
 
 
 def assess(
-    findings: Findings, exposure: Exposure, pose: Pose, height_px: float, covered_share: float, animal: float
-) -> Quality:
-    """`height_px` is the face's in the photo, and `animal` the classifier's score."""
-    light, contrast, burnt_out = exposure
-    washed_out = max(_LEAST_CONTRAST / max(contrast, 0.01), burnt_out / _MOST_BURNT_OUT)
+    findings: Tensor,
+    exposure: Exposure,
+    pitches: Tensor,
+    heights_px: Tensor,
+    covered_shares: Tensor,
+    animal_scores: Tensor,
+) -> Tensor:
+    """(n, faults): each face's severities, in the order of `Fault`. `findings` (n, 6) are the quality network's."""
+    found, (light, contrast, burnt_out) = dict(zip(Findings._fields, findings.unbind(1), strict=True)), exposure
+    washed_out = torch.maximum(_LEAST_CONTRAST / contrast.clamp(min=0.01), burnt_out / _MOST_BURNT_OUT)
     severities = {
-        Fault.SMALL: SMALLEST_FACE_PX / (math.floor(height_px) + 0.5),
-        Fault.BLURRED: findings.blur / _MOST_BLUR,
-        Fault.NOISY: findings.noise / _MOST_NOISE,
-        Fault.DARK: LEAST_LIGHT / max(light, 0.01),
-        Fault.WASHED_OUT: washed_out if light >= LEAST_LIGHT else 0.0,
-        Fault.EYES_COVERED: findings.eyes_covered / _MOST_COVERED,
-        Fault.MOUTH_COVERED: findings.mouth_covered / _MOST_COVERED,
-        Fault.COVERED: min(covered_share / _MOST_IN_THE_WAY, 1 + _MORE_IN_THE_WAY * covered_share),
-        Fault.NO_FACE: max((1 - findings.face) / (1 - _LEAST_FACE), float(animal >= 1)),
-        Fault.MISPLACED: findings.misplaced / _MOST_MISPLACED,
-        Fault.STEEP: abs(pose.pitch) / _STEEPEST_DEGREES,
+        Fault.SMALL: SMALLEST_FACE_PX / (heights_px.floor() + 0.5),
+        Fault.BLURRED: found["blur"] / _MOST_BLUR,
+        Fault.NOISY: found["noise"] / _MOST_NOISE,
+        Fault.DARK: LEAST_LIGHT / light.clamp(min=0.01),
+        Fault.WASHED_OUT: torch.where(light >= LEAST_LIGHT, washed_out, 0),
+        Fault.EYES_COVERED: found["eyes_covered"] / _MOST_COVERED,
+        Fault.MOUTH_COVERED: found["mouth_covered"] / _MOST_COVERED,
+        Fault.COVERED: torch.minimum(covered_shares / _MOST_IN_THE_WAY, 1 + _MORE_IN_THE_WAY * covered_shares),
+        Fault.NO_FACE: torch.maximum((1 - found["face"]) / (1 - _LEAST_FACE), (animal_scores >= 1).float()),
+        Fault.MISPLACED: found["misplaced"] / _MOST_MISPLACED,
+        Fault.STEEP: pitches.abs() / _STEEPEST_DEGREES,
     }
-    return Quality(severities, pose.yaw)
+    return torch.stack([severities[fault] for fault in Fault], 1)
 
 
 def colours_of_faces(canvases: Tensor, keypoints: Tensor) -> Tensor:
@@ -118,12 +137,12 @@ def colours_of_faces(canvases: Tensor, keypoints: Tensor) -> Tensor:
     return sample(canvases, (keypoints[:, :, None] + keypoints[:, None, ::3]) / 2).flatten(2)
 
 
-def measure_exposure(canvases: Tensor, keypoints: Tensor, extents: Tensor) -> list[Exposure]:
+def measure_exposure(canvases: Tensor, keypoints: Tensor, extents: Tensor) -> Exposure:
     """`extents` (n, 2, 2) are the photos' corners in the canvases."""
     step, places = _LIGHT_STEP_PX, pixel_grid(CANVAS.width_px, CANVAS.height_px, canvases.device)[None]
     brightest = canvases[..., ::step, ::step].amax(1, keepdim=True) * (within(extents, places[:, ::step, ::step]) == 1)
     light = brightest.flatten(1).topk(_BRIGHTER_PIXELS).values[:, -1]
     levels = colours_of_faces(canvases, keypoints).mean(1)
-    dark, bright = (levels.kthvalue(round(share * levels.shape[1])).values for share in (0.02, 0.95))
-    burnt_out = (levels > 0.96).float().mean(1)
-    return [Exposure(*row) for row in torch.column_stack([light, bright - dark, burnt_out]).tolist()]
+    in_order = levels.sort(1).values
+    dark, bright = (in_order[:, round(share * levels.shape[1]) - 1] for share in _DARK_AND_BRIGHT_SHARES)
+    return Exposure(light, bright - dark, (levels > _WHITE).float().mean(1))

@@ -1,7 +1,6 @@
-"""The optional last stage: a picture is adjusted until the guide sees in it the person that it sees in the photo."""
+"""`Refiner`: a few steps along the guide's gradient, towards the person that it sees in the photo."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
@@ -9,32 +8,11 @@ from torch import Tensor
 
 from alignment.geometry.boxes import usual_rectangles
 from alignment.geometry.frames import PORTRAIT, Frame
-from alignment.geometry.maps import constant, grey_like, per_picture, pixel_grid, ramp, sample
-from alignment.geometry.oval import FACE_OVAL
-from ftgan.runtime.devices import fast_precision
+from alignment.geometry.maps import constant, grey_like, per_picture, pixel_grid, ramp
+from ftgan.models.graphs.recipe import Recipe
+from ftgan.models.graphs.runner import Runner, load_graphs
+from ftgan.pipeline.stages.refine.fields import Adjustment, Fields
 from recognition.interface import Guide
-
-
-class Grid(NamedTuple):
-    """One set of unknowns, spread smoothly over the PORTRAIT."""
-
-    cells: int
-    unit: float
-    """How much a value of 1 does: in eye-to-mouth units for a flow, and as a logarithm for a gain."""
-
-
-_FLOWS = Grid(8, 0.04), Grid(16, 0.015), Grid(32, 0.005)
-_GAINS = Grid(10, 0.03), Grid(20, 0.04), Grid(40, 0.055), Grid(80, 0.05)
-# The flows and the gains are added up at this resolution.
-_FIELD = PORTRAIT.resized(80)
-# Each half of the face takes this share of the other half's change, since a lopsided one looks like a fault.
-_MIRRORED_SHARE = 0.35
-# Skin is redder where it is darker, so red takes less of a gain.
-_GAIN_RGB = (0.8, 1.05, 1.15)
-# White takes this much less of a gain than black, or pale skin would come out blotchy.
-_HIGHLIGHT_DAMPING = 0.8
-# By the face oval's radius: where the flow and the gain are 0, and where they are whole.
-_FLOW_RADIUS, _GAIN_RADIUS = (1.35, 1.0), (1.0, 0.75)
 
 _FIRST_STEP, _STEP_DECAY, _MOMENTUM = 0.48, 0.9, 0.4
 # Each step first takes back this share of the change so far. What the guide doesn't ask for again then fades.
@@ -53,10 +31,16 @@ _STRENGTH_DEGREES, _LEAST_STRENGTH = (15, 50), 0.45
 
 class Refiner:
     def __init__(self, guide: Guide) -> None:
-        self.guide = guide
+        self.guide, self._fields = guide, Fields(guide.device)
         # A file whose network has no gradient is refused now, and not at the first turned face.
-        guide.network.eval()
+        network = guide.network.eval()
+        self._gradient_runner: Callable[[Tensor, Tensor], Tensor] = guide.gradient
+        if guide.has_plain_gradient:
+            self._gradient_runner = runner = Runner(network, guide.weights_digest, Recipe("gradient"))
+            crops = torch.zeros(1, 3, guide.side_px, guide.side_px)
+            load_graphs([runner], guide.device, lambda: runner(crops, guide.describe(crops)))
 
+    @torch.no_grad()
     def __call__(self, pictures: Tensor, frame: Frame, fronts: Tensor, identities: Tensor, yaws: Tensor) -> Tensor:
         """RGB or RGBA pictures in any frame. All that changes is a smooth flow and shading of the face.
 
@@ -66,19 +50,18 @@ class Refiner:
         portraits, keypoints = _as_portraits(pictures[:, :3], frame), PORTRAIT.from_units(fronts)
         crop_transforms = self.guide.crop_transforms(usual_rectangles(keypoints), keypoints)
         strengths = _LEAST_STRENGTH + (1 - _LEAST_STRENGTH) * per_picture(ramp(yaws.abs(), *_STRENGTH_DEGREES))
-        shapes = [(2, grid.cells) for grid in _FLOWS] + [(1, grid.cells) for grid in _GAINS]
-        unknowns = [pictures.new_zeros(len(pictures), channels, cells, cells) for channels, cells in shapes]
-        velocities = list(map(torch.zeros_like, unknowns))
+        unknowns, velocities = self._fields.no_change(pictures), self._fields.no_change(pictures)
         for step in range(len(_JITTERS)):
-            gradients = self._gradients(portraits, unknowns, self._crop_grids(crop_transforms, step), identities)
-            for values, velocity, gradient in zip(unknowns, velocities, gradients, strict=True):
-                spread = gradient.square().mean((1, 2, 3), keepdim=True).sqrt()
-                # Bounded, since the few cells that matter most would otherwise become blotches.
-                direction = (gradient / (spread + 1e-12)).tanh()
-                velocity.lerp_(direction, 1 - _MOMENTUM if step else 1)
-                values.mul_(1 - _SHRINKAGE).add_(_FIRST_STEP * _STEP_DECAY**step * strengths * velocity)
+            # Only the guide's crop is adjusted for a step.
+            grids = self._crop_grids(crop_transforms, step)
+            crops = Adjustment(portraits, PORTRAIT, self._fields.forward(unknowns), grids)
+            gradients = self._fields.backward(crops.backward(self._gradient_runner(crops.result, identities)))
+            step_sizes, momentum = _FIRST_STEP * _STEP_DECAY**step * strengths, _MOMENTUM if step else 0
+            for i, gradient in enumerate(gradients):
+                velocities[i] = momentum * velocities[i] + (1 - momentum) * _direction(gradient)
+                unknowns[i] = (1 - _SHRINKAGE) * unknowns[i] + step_sizes * velocities[i]
         pixels = pixel_grid(frame.width_px, frame.height_px, pictures.device).expand(len(pictures), -1, -1, -1)
-        adjusted = _adjusted(pictures, frame, _fields(unknowns), pixels, "bicubic")
+        adjusted = Adjustment(pictures, frame, self._fields.forward(unknowns), pixels, "bicubic").result
         return torch.cat([grey_like(pictures[:, :3], adjusted[:, :3]), adjusted[:, 3:]], 1).clamp(0, 1)
 
     def _crop_grids(self, transforms: Tensor, step: int) -> Tensor:
@@ -87,17 +70,11 @@ class Refiner:
         grids = self.guide.crop_grids(jittered)
         return grids.flip(2) if step % 2 else grids
 
-    @torch.enable_grad()
-    def _gradients(
-        self, portraits: Tensor, unknowns: Sequence[Tensor], crop_grids: Tensor, identities: Tensor
-    ) -> list[Tensor]:
-        """Of each picture's likeness to its identity. Only the guide's crop is adjusted for that."""
-        unknowns = [values.detach().requires_grad_() for values in unknowns]
-        crops = _adjusted(portraits, PORTRAIT, _fields(unknowns), crop_grids, "bilinear")
-        with fast_precision(crops.device):
-            crop_gradients = self.guide.gradient(crops.detach(), identities)
-        (crops * crop_gradients).sum().backward()
-        return [values.grad for values in unknowns if values.grad is not None]
+
+def _direction(gradient: Tensor) -> Tensor:
+    """Bounded, since the few cells that matter most would otherwise become blotches."""
+    spread = gradient.square().mean((1, 2, 3), keepdim=True).sqrt()
+    return (gradient / (spread + 1e-12)).tanh()
 
 
 def _as_portraits(pictures: Tensor, frame: Frame) -> Tensor:
@@ -106,30 +83,3 @@ def _as_portraits(pictures: Tensor, frame: Frame) -> Tensor:
     alike = frame.resized(round(frame.width_px * PORTRAIT.unit_px / frame.unit_px))
     reduced = F.interpolate(pictures, alike.size, mode="bicubic", antialias=True)
     return PORTRAIT.crop(reduced, alike.centre_box().to(pictures.device).expand(len(pictures), 4))
-
-
-def _fields(unknowns: Sequence[Tensor]) -> Tensor:
-    """(n, 3, h, w) over the `_FIELD`: the flow across and down, and the gain."""
-    device = unknowns[0].device
-    parts = [
-        F.interpolate(grid.unit * values, _FIELD.size, mode="bicubic")
-        for grid, values in zip((*_FLOWS, *_GAINS), unknowns, strict=True)
-    ]
-    fields = torch.cat([torch.stack(own).sum(0) for own in (parts[: len(_FLOWS)], parts[len(_FLOWS) :])], 1)
-    mirrored = fields.flip(3) * constant([-1, 1, 1], device).view(3, 1, 1)
-    flow, gain = torch.lerp(fields, mirrored, _MIRRORED_SHARE).split(2, dim=1)
-    radius = FACE_OVAL.radius(_FIELD, device)
-    face = ramp(radius, *_GAIN_RADIUS)
-    # The face as a whole gets neither lighter nor darker.
-    gain = face * (gain - (gain * face).sum((2, 3), keepdim=True) / face.sum())
-    return torch.cat([flow * ramp(radius, *_FLOW_RADIUS), gain], 1)
-
-
-def _adjusted(pictures: Tensor, frame: Frame, fields: Tensor, places: Tensor, mode: str) -> Tensor:
-    """What the pictures show at `places` (n, h, w, 2) of their frame, once the fields have moved and shaded them."""
-    flow, gain = sample(fields, _FIELD.from_units(frame.to_units(places)), mode).split(2, dim=1)
-    moved = sample(pictures, places + frame.unit_px * flow.permute(0, 2, 3, 1), mode)
-    # Any alpha is moved, but not shaded.
-    channel_gains = constant([*_GAIN_RGB, 0][: pictures.shape[1]], pictures.device).view(-1, 1, 1)
-    factors, brightness = (gain * channel_gains).exp(), moved[:, :3].mean(1, keepdim=True).clamp(0, 1)
-    return moved * factors / (1 + _HIGHLIGHT_DAMPING * brightness * (factors - 1))
