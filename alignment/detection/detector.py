@@ -19,7 +19,8 @@ SMALLEST_FACE_PX = 20
 # Larger photos are searched on a copy with about this many pixels.
 SEARCH_PIXELS = 1_500_000
 # A coarse pass searches copies of this longer side, for faces from `_COARSE_FACE_PX`.
-_COARSE_SIDES_PX = (224, 640)
+# Each pass is for photos from a longer side of their own. A smaller photo is searched whole about as quickly.
+_COARSE_PASSES_PX = ((224, 224), (640, 800))
 _COARSE_FACE_PX = 40
 # A face near the smallest that a coarse pass finds could have a larger neighbour that it missed.
 _CLEARLY_FOUND_PX = 1.4 * _COARSE_FACE_PX
@@ -99,18 +100,18 @@ class Detector:
 
     def _largest_by_coarse_passes(self, photos: Sequence[Image.Image]) -> list[Tensor]:
         found = [torch.empty(0, 5)] * len(photos)
-        for side_px in _COARSE_SIDES_PX:
-            if pending := [i for i, photo in enumerate(photos) if not len(found[i]) and max(photo.size) >= side_px]:
-                for i, rectangles in zip(
-                    pending, self._coarse_pass([photos[i] for i in pending], side_px), strict=True
-                ):
-                    found[i] = rectangles[:1]
+        for side_px, least_photo_px in _COARSE_PASSES_PX:
+            pending = [i for i, photo in enumerate(photos) if not len(found[i]) and max(photo.size) >= least_photo_px]
+            for i, faces in zip(pending, self._coarse_pass([photos[i] for i in pending], side_px), strict=True):
+                found[i] = faces[:1]
         return found
 
     def _with_the_rest(self, photo: Image.Image, found: Tensor) -> Tensor:
         return by_size(distinct(torch.cat([found, self._search(photo)])))
 
     def _coarse_pass(self, photos: Sequence[Image.Image], side_px: int) -> list[Tensor]:
+        if not photos:
+            return []
         factors = [max(photo.size) / side_px for photo in photos]
         found = self._find([_square_copy(photo, side_px) for photo in photos], _COARSE_FACE_PX)
         clear = (faces[faces[:, 3] >= _CLEARLY_FOUND_PX] for faces in found)

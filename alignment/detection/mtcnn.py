@@ -12,7 +12,7 @@ from facenet_pytorch import ONet, PNet, RNet
 from torch import Tensor, nn
 from torchvision.ops import nms, roi_align
 
-from alignment.geometry.maps import constant, pixel_grid
+from alignment.geometry.maps import constant
 
 _WINDOW_PX, _WINDOW_STRIDE_PX = 12, 2
 _PYRAMID_STEP = 0.709
@@ -69,7 +69,7 @@ class Cascade:
 
         A box must pass all three networks, by its picture's row of `thresholds` (n, 3). One face may have several.
         """
-        pictures = ((pictures - 127.5) / 128).contiguous()
+        pictures = pictures.contiguous().to(torch.float32, copy=True).sub_(127.5).div_(128)
         boxes = self._proposals(pictures, smallest_px, thresholds[:, :1])
         for network, side_px, own in ((self.refine, 24, thresholds[:, 1]), (self.confirm, 48, thresholds[:, 2])):
             boxes = _squared(boxes[:, :5])
@@ -81,30 +81,35 @@ class Cascade:
     def _proposals(self, pictures: Tensor, smallest_px: float, thresholds: Tensor) -> Tensor:
         """The windows of every scale are judged in one list, so that a GPU is waited for once."""
         (height, width), scale = pictures.shape[2:], _WINDOW_PX / smallest_px
-        level, answers, windows = pictures, [], []
+        level, answers, layouts, first = pictures, [], [], 0
         while min(height, width) * scale >= _WINDOW_PX:
             level = F.interpolate(
                 level, [int(height * scale + 1), int(width * scale + 1)], mode="bilinear", antialias=True
             )
             maps = self.propose(level)
-            windows.append(_windows(maps, (width / level.shape[3], height / level.shape[2]), len(answers)))
             answers.append(maps.flatten(2))
-            scale *= _PYRAMID_STEP
+            layouts.append([first, maps.shape[3], width / level.shape[3], height / level.shape[2]])
+            first, scale = first + answers[-1].shape[2], scale * _PYRAMID_STEP
         if not answers:
             return pictures.new_empty(0, 6)
-        all_answers = torch.cat(answers, 2).transpose(1, 2)
-        number, window = (all_answers[..., 4].sigmoid() > thresholds).nonzero().unbind(1)
-        passed = _rows(all_answers.flatten(0, 1), number * all_answers.shape[1] + window)
-        corners, levels = _rows(torch.cat(windows, 1).T, window).split(4, dim=1)
-        kept = _suppress(corners, passed[:, 4], number * len(answers) + levels[:, 0], _MOST_WINDOW_OVERLAP)
+        all_answers = torch.cat(answers, 2)
+        number, window = (all_answers[:, 4].sigmoid() > thresholds).nonzero().unbind(1)
+        passed, (corners, levels) = all_answers[number, :, window], _windows(window, constant(layouts, window.device))
+        kept = _suppress(corners, passed[:, 4], number * len(answers) + levels, _MOST_WINDOW_OVERLAP)
         return _best(_rows(torch.cat([number[:, None], corners], 1), kept), _rows(passed, kept))
 
 
-def _windows(maps: Tensor, stretch: tuple[float, float], level: int) -> Tensor:
-    """(5, cells): the corners of the window that each cell of P-Net's maps judges, in the picture; and its level."""
-    first = pixel_grid(maps.shape[3], maps.shape[2], maps.device).permute(2, 0, 1).flatten(1) * _WINDOW_STRIDE_PX
-    corners = torch.cat([first, first + _WINDOW_PX]) * constant([*stretch, *stretch], maps.device)[:, None]
-    return F.pad(corners, (0, 0, 0, 1), value=level)
+def _windows(places: Tensor, layouts: Tensor) -> tuple[Tensor, Tensor]:
+    """The corners (k, 4) and the levels (k,) of the windows at these places of the one list.
+
+    `layouts` has a row for each level: its first place, its number of columns, and its stretch across and down.
+    """
+    levels = (places[:, None] >= layouts[:, 0]).sum(1) - 1
+    firsts, columns, stretch = _rows(layouts, levels).split([1, 1, 2], 1)
+    cell = places[:, None] - firsts
+    row = ((cell + 0.5) / columns).floor()
+    corner = torch.cat([cell - row * columns, row], 1) * _WINDOW_STRIDE_PX
+    return torch.cat([corner * stretch, (corner + _WINDOW_PX) * stretch], 1), levels
 
 
 def _suppress(corners: Tensor, scores: Tensor, groups: Tensor, most_overlap: float) -> Tensor:

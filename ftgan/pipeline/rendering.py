@@ -31,7 +31,7 @@ from ftgan.pipeline.stages.warp import align, warp
 from ftgan.runtime.batches import batches
 
 # Counts the changes to the code that changed pictures. The script that pins pictures stores no new one without it.
-RENDERING = 4
+RENDERING = 5
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,9 @@ class Renderer:
             parts = [self._painted(few, frame) for few in self._batches(faces, frame)]
             painted = blend(replace(parts[0], pictures=torch.cat([part.pictures for part in parts])), faces)
         head = self._refined(faces[:1], painted, identity)
-        return (self._in_photo(faces[:1], [head]) if in_photo else self._portraits(faces[:1], head))[0]
+        if in_photo:
+            return self._in_photo(faces[:1], [head if head.synthesized[0] else None])[0]
+        return self._portraits(faces[:1], head)[0]
 
     def _frames(self) -> tuple[Frame, Frame]:
         """A small picture is reduced from one at the generator's own scale, and a large one is made at its size.
@@ -123,6 +125,7 @@ class Renderer:
         return frame.resized(min(max(side_px, frame.width_px), LARGEST_SIZE_PX))
 
     def _head_for_photo(self, face: Located) -> Painted | None:
+        """None for a face that stays as it is, which saves painting it."""
         return self._heads([face], self._frame_for_photo(face)) if abs(face.yaw) >= self._look.min_yaw else None
 
     def _heads(self, faces: Sequence[Located], frame: Frame) -> Painted:
@@ -171,15 +174,14 @@ class Renderer:
         return made
 
     def _in_photo(self, faces: Sequence[Located], heads: Iterable[Painted | None]) -> list[Face]:
-        """All the faces are of one photo. The largest is composed last, since it is likely to be in front."""
+        """For the faces of one photo, and the heads of those that turn. The largest, likely in front, comes last."""
         assert self._composer
         photo, boxes, any_turned = faces[0].photo.copy(), [], False
         for face, head in reversed(list(zip(faces, heads, strict=True))):
-            turned = head is not None and bool(head.synthesized[0])
-            if head and turned:
+            if head:
                 self._composer.turn_in_place(photo, face, head)
-            boxes.append(new_head_box(face, turned))
-            any_turned |= turned
+                any_turned = True
+            boxes.append(new_head_box(face, moved=head is not None))
         picture = self._with_background(self._cutter.in_photo(photo, boxes) if self._cutter else photo)
         first = Face.of(faces[0], picture, any_turned)
         return [first, *(Face.of(face, first.image, any_turned) for face in faces[1:])]

@@ -1,59 +1,34 @@
 """`Composer`: from a painted head and its photo to a portrait, or to the whole photo with the head turned."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import partial
 
 import torch
-import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
 from alignment.geometry.boxes import WIDTH_IN_EYE_MOUTH
 from alignment.geometry.canvas import to_picture
-from alignment.geometry.frames import Frame
-from alignment.geometry.maps import constant, grey_like, pixel_grid, ramp, sample
+from alignment.geometry.maps import sample
 from ftgan.errors import FtganError
 from ftgan.pipeline.stages.compose import matching
 from ftgan.pipeline.stages.compose.bending import bend_the_head
+from ftgan.pipeline.stages.compose.mixing import Layout, changed_tiles, mixed_portrait, mixed_tile
 from ftgan.pipeline.stages.compose.neighbours import sparing_neighbours
-from ftgan.pipeline.stages.compose.plan import Plan, background, cut_off_neck, keep_the_head
+from ftgan.pipeline.stages.compose.plan import background, cut_off_neck, keep_the_head
 from ftgan.pipeline.stages.compose.replacing import replace_the_head
 from ftgan.pipeline.stages.compose.scene import (
     MOST_BENT_DEGREES,
     SCENE,
-    Patch,
-    depth_in_photo,
     look,
     new_head_box,
-    photo_to_units,
-    units_to_photo,
 )
 from ftgan.pipeline.stages.locate.detectors import load_detector
 from ftgan.pipeline.stages.locate.located import Located
 from ftgan.pipeline.stages.masks import PersonMasks
 from ftgan.pipeline.stages.paint import Painted
+from ftgan.pipeline.workers import Workers
 from ftgan.runtime.devices import choose_device
-
-# In eye-to-mouth units inside a photo's edge: over this distance, what it cuts off fades into its background.
-_FADE_AT_THE_EDGE = 0.45
-# The new head's outline is drawn in by these alphas, which drops the fringe of the generator's soft background.
-_OUTLINE_ALPHAS = (0.45, 0.95)
-# Less than this changes no pixel's level.
-_NO_CHANGE = 1e-3
-
-
-@dataclass(frozen=True)
-class _Layout:
-    """All that is decided for one face. Maps are over the SCENE."""
-
-    box: Tensor
-    plan: Plan
-    background: Tensor
-    gains: Tensor
-    """What gives the new head the photo's light."""
-    head: Tensor
-    """(1, 4, h, w): the painted head and its alpha, in `head_frame`."""
-    head_frame: Frame
 
 
 class Composer:
@@ -67,27 +42,24 @@ class Composer:
     @torch.no_grad()
     def __call__(self, faces: Sequence[Located], painted: Painted) -> Painted:
         """Portraits in the painted frame, centred on the new heads and upright with them."""
-        frame, pictures = painted.frame, []
-        units = frame.unit_grid(self.device)[None]
+        frame = painted.frame
+        pictures: list[Tensor] = []
         for number, face in enumerate(faces):
             layout = self._lay_out(face.photo, face, painted, number, fading=True)
-            patch = Patch.around(face.photo, layout.box, frame.unit_px, self.device)
-            pictures.append(_composed(layout, patch, units, units_to_photo(layout.box, units), fading=face.photo))
+            pictures += matching.with_the_photos_grain([mixed_portrait(face.photo, layout, frame)])
         return Painted(torch.cat(pictures), painted.synthesized, frame)
 
     @torch.no_grad()
     def turn_in_place(self, photo: Image.Image, face: Located, painted: Painted) -> None:
         """Change a copy of one face's photo. Only the pixels around its head are touched."""
         layout = self._lay_out(photo, face, painted, 0, fading=False)
-        left, top, right, bottom = _changed_part(photo, layout)
-        if right > left and bottom > top:
-            places = (pixel_grid(right - left, bottom - top, self.device) + constant([left, top], self.device))[None]
-            patch = Patch.around(photo, layout.box, float("inf"), self.device)
-            photo.paste(
-                to_picture(_composed(layout, patch, photo_to_units(layout.box, places), places)[0]), (left, top)
-            )
+        tiles = changed_tiles(photo, layout)
+        workers = Workers.on(self.device)
+        mixes = list(workers.map(partial(map, partial(mixed_tile, photo, layout)), tiles, pixels=lambda _: 0))
+        for tile, picture in zip(tiles, matching.with_the_photos_grain(mixes) if mixes else (), strict=True):
+            photo.paste(to_picture(picture[0]), tile[:2])
 
-    def _lay_out(self, photo: Image.Image, face: Located, painted: Painted, number: int, fading: bool) -> _Layout:
+    def _lay_out(self, photo: Image.Image, face: Located, painted: Painted, number: int, fading: bool) -> Layout:
         if painted.alphas is None:
             raise FtganError("Composing needs the pictures of a generator that gives an outline.")
         turned = bool(painted.synthesized[number])
@@ -104,38 +76,5 @@ class Composer:
         head, frame = matching.no_sharper_than(head, painted.frame, float(box[0, 2]) / WIDTH_IN_EYE_MOUTH)
         bent = sample(seen.picture, SCENE.from_units(units + plan.flow.permute(0, 2, 3, 1)))
         gains = matching.light_gains(bent, sample(head[:, :3], frame.from_units(units)), plan.same_skin)
-        return _Layout(box, plan, background(seen), gains, head, frame)
-
-
-def _composed(
-    layout: _Layout, patch: Patch, units: Tensor, places: Tensor, fading: Image.Image | None = None
-) -> Tensor:
-    """The picture at some places (1, h, w, 2), given in units and in the photo's pixels.
-
-    Given the photo as `fading`, what that cuts off fades into its background.
-    """
-    plan, box = layout.plan, layout.box
-    maps = torch.cat([plan.flow, plan.erased, plan.shade, plan.head, layout.background, layout.gains], 1)
-    flow, erased, shade, shown, behind, gains = sample(maps, SCENE.from_units(units)).split([2, 1, 1, 1, 3, 3], 1)
-    sources = places + units_to_photo(box * constant([0, 0, 1, 1], box.device), flow.permute(0, 2, 3, 1))
-    photo = patch.read(sources)
-    head, alpha = sample(layout.head, layout.head_frame.from_units(units), "bicubic").split(3, dim=1)
-    head, alpha = head * gains, ramp(alpha, *_OUTLINE_ALPHAS) * shown
-    grain = matching.missing_grain(photo, head, alpha, erased)
-    if fading:
-        erased = torch.maximum(erased, ramp(depth_in_photo(fading, box, sources), _FADE_AT_THE_EDGE, 0.03) ** 1.5)
-    picture = torch.lerp(torch.lerp(photo, behind, erased) * shade, head, alpha) + grain
-    return grey_like(photo, picture).clamp(0, 1)
-
-
-def _changed_part(photo: Image.Image, layout: _Layout) -> tuple[int, int, int, int]:
-    """The left, top, right and bottom of the pixels that a layout may change."""
-    plan, units = layout.plan, SCENE.unit_grid(layout.head.device)[None]
-    shown = plan.head * ramp(sample(layout.head[:, 3:], layout.head_frame.from_units(units)), *_OUTLINE_ALPHAS)
-    changes = torch.cat([plan.flow.abs(), plan.erased, 1 - plan.shade, shown], 1).amax(1, keepdim=True)
-    changed = units_to_photo(layout.box, units)[F.max_pool2d(changes, 3, 1, 1)[:, 0] > _NO_CHANGE]
-    if not len(changed):
-        return 0, 0, 0, 0
-    left, top = changed.amin(0).floor().clamp(min=0).int().tolist()
-    right, bottom = map(min, (changed.amax(0).ceil() + 1).int().tolist(), photo.size)
-    return left, top, right, bottom
+        maps = torch.cat([plan.flow, plan.erased, plan.shade, plan.head, background(seen), gains], 1)
+        return Layout(box, plan, maps, head, frame)

@@ -1,5 +1,8 @@
 """Giving the new face the photo's own light, sharpness and grain."""
 
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -11,8 +14,8 @@ from alignment.geometry.frames import PORTRAIT, Frame
 _LIGHT_CELL_PX, _MOST_RELIGHTING = 4, 1.8
 # For white noise, the median size of a pixel's difference from the mean of its 3×3 block, in standard deviations.
 _MEDIAN_OF_NOISE = 0.636
-# Grain is measured on about this many pixels. Any more than this level is taken for detail, and not for grain.
-_GRAIN_SAMPLES, _MOST_GRAIN = 40_000, 0.05
+# Grain is measured on pixels this far apart. Any more than this level is taken for detail, and not for grain.
+_GRAIN_STEP_PX, _MOST_GRAIN = 3, 0.05
 
 
 def light_gains(photo: Tensor, head: Tensor, same_skin: Tensor) -> Tensor:
@@ -35,25 +38,48 @@ def no_sharper_than(head: Tensor, frame: Frame, photo_unit_px: float) -> tuple[T
     return F.interpolate(head, coarser.size, mode="bicubic", antialias=True), coarser
 
 
-def missing_grain(photo: Tensor, head: Tensor, alpha: Tensor, erased: Tensor) -> Tensor:
-    """(1, 1, h, w): the noise that makes the new head and the filled background as grainy as the photo.
+class Mix(NamedTuple):
+    """A piece of a composed picture, and what its grain depends on. All are (1, c, h, w)."""
 
-    It is the same each time.
+    picture: Tensor
+    alpha: Tensor
+    """1 on the new head."""
+    erased: Tensor
+    """1 where the background is filled in."""
+    photo_detail: Tensor
+    head_detail: Tensor
+    """What `fine_detail` gives for the photo and for the new head."""
+
+
+def fine_detail(picture: Tensor) -> Tensor:
+    """(1, 1, h, w), for one pixel in `_GRAIN_STEP_PX` each way: how far it is from the mean of its 3×3 block."""
+    grey = F.pad(picture.mean(1, keepdim=True), [1] * 4, "replicate")
+    return _sparse(grey[..., 1:-1, 1:-1]) - F.avg_pool2d(grey, 3, _GRAIN_STEP_PX)
+
+
+def with_the_photos_grain(pieces: Sequence[Mix]) -> Iterator[Tensor]:
+    """The pieces' pictures, with the noise that makes the new head and the filled background as grainy as the photo.
+
+    The noise is the same each time.
     """
+    sparse = ((_sparse(one.alpha), _sparse(one.erased), one.photo_detail, one.head_detail) for one in pieces)
+    alpha, erased, photo_detail, head_detail = torch.cat([torch.cat(maps).flatten(1) for maps in sparse], 1)
     on_the_head, beside_the_fill = alpha > 0.9, (erased > 0.01) & (erased < 0.5) & (alpha == 0)
-    skin_grain = _grain(photo, on_the_head)
-    head_variance = max(0.0, skin_grain**2 - _grain(head, on_the_head) ** 2)
+    skin_grain = _grain(photo_detail[on_the_head])
+    head_variance = max(0.0, skin_grain**2 - _grain(head_detail[on_the_head]) ** 2)
     # Whatever is finer there than on the skin is detail.
-    fill_variance = min(skin_grain, _grain(photo, beside_the_fill)) ** 2 * erased * (2 - erased)
-    noise = torch.randn(alpha.shape, generator=torch.Generator().manual_seed(0), device="cpu").to(alpha.device)
-    return noise * (alpha * head_variance + (1 - alpha) * fill_variance).sqrt()
+    fill_variance = min(skin_grain, _grain(photo_detail[beside_the_fill])) ** 2
+    generator = torch.Generator().manual_seed(0)
+    for piece in pieces:
+        noise = torch.randn(piece.alpha.shape, generator=generator, device="cpu").to(piece.alpha.device)
+        variance = piece.alpha * head_variance + (1 - piece.alpha) * piece.erased * (2 - piece.erased) * fill_variance
+        yield (piece.picture + noise * variance.sqrt()).clamp(0, 1)
 
 
-def _grain(picture: Tensor, where: Tensor) -> float:
-    """The standard deviation of the finest detail of a picture (1, 3, h, w), where a mask (1, 1, h, w) is true."""
-    if min(picture.shape[2:]) < 3:
-        return 0.0
-    step = max(1, round((where.numel() / _GRAIN_SAMPLES) ** 0.5))
-    block_means, middles = F.avg_pool2d(picture, 3, step), picture[..., 1:-1:step, 1:-1:step]
-    detail = (middles - block_means).mean(1, keepdim=True)[where[..., 1:-1:step, 1:-1:step]]
+def _sparse(maps: Tensor) -> Tensor:
+    return maps[..., ::_GRAIN_STEP_PX, ::_GRAIN_STEP_PX]
+
+
+def _grain(detail: Tensor) -> float:
+    """The standard deviation of the noise that gives this fine detail."""
     return min(float(detail.abs().median()) / _MEDIAN_OF_NOISE, _MOST_GRAIN) if len(detail) else 0.0

@@ -26,6 +26,7 @@ MOST_BENT_DEGREES = 34
 _BENT_AXIS_DEPTH, _NECK_DEPTH = 0.55, 0.95
 # Towards profile, what shows as a tilt is really a nod, which the new head doesn't keep. It is undone about the neck.
 _TILT_KEPT_DEGREES, _NECK_BELOW_CENTRE = (70, MOST_BENT_DEGREES), 0.8
+_BICUBIC_REACH_PX = 3
 
 
 def new_head_box(face: Located, moved: bool = True) -> Tensor:
@@ -69,6 +70,15 @@ class Patch:
         height, width = self.pixels.shape[2:]
         scales = constant([width / (right - left), height / (bottom - top)], places.device)
         return sample(self.pixels, (places + 0.5 - constant([left, top], places.device)) * scales - 0.5, mode)
+
+
+def read_photo(photo: Image.Image, places: Tensor) -> Tensor:
+    """As `Patch.read`, at the photo's own fineness. Only the part around the places is converted."""
+    points, last_pixel = places.permute(0, 3, 1, 2).flatten(2)[0], torch.tensor(photo.size) - 1
+    left, top = (points.amin(1).cpu() - _BICUBIC_REACH_PX).int().clamp(min=0).minimum(last_pixel).tolist()
+    right, bottom = ((points.amax(1).cpu() + _BICUBIC_REACH_PX).int().clamp(min=0).minimum(last_pixel) + 1).tolist()
+    bounds = left, top, right, bottom
+    return Patch(to_tensors([photo.crop(bounds)], places.device), bounds).read(places)
 
 
 class Seen(NamedTuple):
