@@ -12,6 +12,7 @@ import pytest
 import torch
 from hypothesis import settings
 from labelled_faces import bioid, imm, points, w300  # noqa: F401
+from playwright.sync_api import expect, sync_playwright
 
 from ftgan import Frontalizer, cli
 from ftgan.matching.recognizers import load_recognizer
@@ -238,3 +239,13 @@ def two_threads():
     torch.set_num_threads(2)
     yield
     torch.set_num_threads(threads)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        assert not os.environ.get("CI"), "CI must run the browser tests"
+        pytest.skip("needs chromium on the PATH")
+    with sync_playwright() as playwright:
+        expect.set_options(timeout=60_000)
+        yield playwright.chromium.launch(executable_path=chromium)

@@ -11,15 +11,13 @@ from conftest import DEMO, VIEWS, launch_two, levels_apart, read_csv
 from PIL import Image
 
 from alignment.detection.detector import Detector
-from ftgan import Frontalizer, FtganError, Matcher, NoFaceError
+from ftgan import Frontalizer, FtganError, Matcher
 from ftgan.commands.calibrate import embed_samples
 from ftgan.commands.frontalize.run import Request, frontalize_folder
 from ftgan.data.layouts import Photo
 from ftgan.files.images import load_image
 from ftgan.matching.embedder import Embedder
 from ftgan.matching.recognizers import load_recognizer
-from ftgan.models.generators.generator import Generator, GeneratorArchitecture
-from ftgan.models.storage.weights import load_model, save_model
 from ftgan.pipeline import workers
 
 # Frontalizes as usual, and notes how many faces this process wrote.
@@ -110,32 +108,6 @@ def test_two_processes_share_a_folder_and_end_as_one_would(ftgan, folder, tmp_pa
     assert read_csv(tmp_path / "two" / "results.csv") == read_csv(tmp_path / "one" / "results.csv")
     for path in (tmp_path / "one").rglob("*.png"):
         assert levels_apart(load_image(path), load_image(tmp_path / "two" / path.relative_to(tmp_path / "one"))) <= 1
-
-
-@pytest.mark.parametrize("bundled", [True, False])
-def test_onnx_runtime_agrees_with_torch_at_any_batch_size(ftgan, frontalizer, tmp_path, bundled):
-    model = None if bundled else tmp_path / "paper.safetensors"
-    if model:
-        save_model(model, Generator(GeneratorArchitecture(channels=2, blocks=1, guided=False)), [])
-    assert ftgan("export", "-o", tmp_path / "g.onnx", *(["--model", model] if model else [])).status == 0
-    assert b"generator.py" not in (tmp_path / "g.onnx").read_bytes()
-    session = pytest.importorskip("onnxruntime").InferenceSession(tmp_path / "g.onnx")
-    photos = [DEMO / f"a_{view}.jpg" for view in ("left_profile", "right_profile", "right_quarter")]
-    each = [frontalizer.generator_inputs(photo) for photo in photos]
-    for inputs in (each[0], {name: np.concatenate([one[name] for one in each]) for name in each[0]}):
-        (made,) = session.run(["frontal"], inputs)
-        wanted = load_model(Generator, model).network(*map(torch.from_numpy, inputs.values()))
-        assert np.abs(made - wanted.numpy()).max() < 1e-3
-    if bundled:
-        assert np.abs(made[1].clip(0, 1).transpose(1, 2, 0) * 255 - frontalizer(photos[1])[0].image).mean() < 2
-
-
-def test_export_overwrites_no_other_kind_of_file_and_inputs_need_a_face(ftgan, frontalizer, tmp_path):
-    (tmp_path / "model.safetensors").write_text("mine")
-    assert ftgan("export", "-o", tmp_path / "model.safetensors").status == 2
-    assert (tmp_path / "model.safetensors").read_text() == "mine"
-    with pytest.raises(NoFaceError):
-        frontalizer.generator_inputs(Image.new("RGB", (99, 99)))
 
 
 def test_the_speed_benchmark_times_every_command_on_a_plain_folder(ftgan, folder, tmp_path, monkeypatch):

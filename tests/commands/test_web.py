@@ -16,7 +16,7 @@ import pytest
 import requests
 from conftest import DEMO, ROOT
 from PIL import Image, ImageFilter
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from ftgan import Template
 from ftgan.files.formats import is_photo
@@ -110,16 +110,6 @@ def test_one_file_sent_twice_at_once_works_and_a_cut_connection_leaves_nothing(s
         connection.sendall(f"POST /api/frontalize HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n".encode() + request.body)
     assert server.post("frontalize", PHOTO).ok
     assert server.files() == []
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        assert not os.environ.get("CI"), "CI must run the browser tests"
-        pytest.skip("needs chromium on the PATH")
-    with sync_playwright() as playwright:
-        expect.set_options(timeout=60_000)
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import skimage.data
+import torch
 from conftest import DEMO
 from PIL import Image, ImageDraw, ImageEnhance
 
@@ -42,14 +43,8 @@ def test_real_hands_are_found_and_clear_faces_are_left_alone(frontalizer, data):
 
 def test_a_cat_is_no_face_even_where_the_quality_network_takes_it_for_one(frontalizer, monkeypatch):
     cat, box = Image.fromarray(skimage.data.chelsea()), (110, 30, 270, 270)
-    judge = frontalizer.locator.judge.judge
-
-    def fooled(canvases, boxes):
-        findings = judge(canvases, boxes) * 0
-        findings[:, 0] = 1
-        return findings
-
-    monkeypatch.setattr(frontalizer.locator.judge, "judge", fooled)
+    surely_a_flawless_face = torch.tensor([20.0, *[-20.0] * 5])
+    monkeypatch.setattr(frontalizer.locator.reader, "judge", lambda crops: surely_a_flawless_face.expand(len(crops), 6))
     assert "no upright face" in frontalizer(cat, boxes=[box])[0].warnings
     assert frontalizer(cat) == []
     assert frontalizer(DEMO / "a_front.jpg")[0].warnings == ()

@@ -1,10 +1,15 @@
 import numpy as np
 import pytest
+import torch
+import torch.nn.functional as F
 from conftest import DEMO, levels_apart, read_csv
 from PIL import Image, ImageDraw
 
+from alignment.geometry.frames import PORTRAIT
+from alignment.geometry.maps import pixel_grid
 from ftgan import Frontalizer, NoFaceError
 from ftgan.files.images import load_image
+from ftgan.pipeline.stages.refine.fields import Adjustment, Fields
 from recognition.interface import stock_embedding
 from scripts.measure.spoilers import SPOILERS
 
@@ -109,3 +114,14 @@ def test_the_summary_says_what_refining_would_add_only_where_it_would(ftgan, tmp
         return "With --refine" in ftgan("frontalize", photo, "-o", tmp_path, *options).out
 
     assert [hinted(PROFILE), hinted(PROFILE, "--refine"), hinted(DEMO / "b_front.jpg")] == [True, False, False]
+
+
+def test_refinings_backward_pass_is_autograds():
+    torch.manual_seed(0)
+    fields, pictures = Fields(torch.device("cpu")), F.interpolate(torch.rand(2, 3, 40, 40), 160, mode="bilinear")
+    unknowns = [torch.randn_like(values).requires_grad_() for values in fields.no_change(pictures)]
+    places, weights = 20 + 1.07 * pixel_grid(112, 112).expand(2, -1, -1, -1), torch.randn(2, 3, 112, 112)
+    crops = Adjustment(pictures, PORTRAIT, fields.forward(unknowns), places)
+    wanted = torch.autograd.grad((crops.result * weights).sum(), unknowns)
+    for own, true in zip(fields.backward(crops.backward(weights)), wanted, strict=True):
+        assert (own - true).norm() < 0.02 * true.norm()

@@ -1,5 +1,6 @@
 """The models and runs that version 0.3.0 stored still open."""
 
+import copy
 import json
 import shutil
 
@@ -7,6 +8,8 @@ import numpy as np
 import pytest
 import torch
 from conftest import DEMO, ROOT
+from safetensors.torch import load_file
+from torch.nn.utils import parameters_to_vector
 
 from ftgan import Frontalizer
 from ftgan.files.images import load_image
@@ -40,14 +43,20 @@ def test_a_model_can_start_a_run(train, people):
     assert ran.status == 0, ran.err
 
 
+def mean_gap(first, second):
+    return (parameters_to_vector(first.parameters()) - parameters_to_vector(second.parameters())).abs().mean()
+
+
 def test_an_unfinished_run_goes_on_with_the_settings_that_it_began_with(train, people, tmp_path):
     run = shutil.copytree(STORED / "run", tmp_path / "run")
     ran = train("frontalizer", "--config", STORED / "run.toml", data=people)
     assert (ran.status, "Resuming from step 3" in ran.err) == (0, True), ran.err
     ended, unbroken = (load_model(Generator, folder / "model.safetensors").network for folder in (run, STORED))
     assert ended.architecture == unbroken.architecture
-    # The last step moves a weight by under 0.001.
-    assert max((a - b).abs().max() for a, b in zip(ended.parameters(), unbroken.parameters(), strict=True)) < 0.002
+    before_the_step, state = copy.deepcopy(ended), load_file(STORED / "run" / "checkpoint.safetensors")
+    before_the_step.load_state_dict({name: state[f"average.{name}"] for name in ended.state_dict()})
+    # Without its last step, the run would be as far from the unbroken one as its checkpoint is.
+    assert mean_gap(ended, unbroken) < mean_gap(before_the_step, unbroken) / 3
     assert json.loads((run / "settings.json").read_text())["format_version"] == 1
 
 

@@ -47,10 +47,10 @@ class Painter:
         self.loss_recognizers = loaded.loss_recognizers
         self.frame, self.outlined = self.generator.frame, self.generator.architecture.outlined
         """It paints in its `frame`. If `outlined`, it can show the whole head too, and at any size."""
-        self._runners = None
+        self.runners = None
         if self.outlined:
             encode, decode = (Runner(self.generator.body, self.digest, recipe) for recipe in (_ENCODE, _DECODE))
-            self._runners = TrunkRunners(encode, decode)
+            self.runners = TrunkRunners(encode, decode)
             load_graphs([encode, decode], self.device, self._run_calibration)
 
     @torch.no_grad()
@@ -78,7 +78,7 @@ class Painter:
         with half_precision(self.device):
             if not self.outlined:
                 return self.generator(*views).float(), torch.ones_like(views.hidden)
-            painted = self.generator.paint_person(coarse, self._runners)
+            painted = self.generator.paint_person(coarse, self.runners)
         if coarse is not views:
             painted = PaintedPerson.of(painted.layers, frame, views.crop, views.warp)
         return painted.in_surroundings(frame, views.crop), painted.alpha()
