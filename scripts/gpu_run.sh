@@ -20,8 +20,8 @@ if [ "$1" = pack ]; then
   wheels .offline facenet-pytorch==2.5.3 platformdirs pooch \
     pydantic==2.12.5 pydantic-core==2.41.5 annotated-types typing-inspection \
     pillow-heif==1.1.1  # Later ones ask for a newer Pillow than the machine may have.
-  # The identity loss reads MobileFaceNet through these. Each travels as a part of its own.
-  wheels .offline-data onnx onnxruntime flatbuffers ml-dtypes protobuf
+  # The identity loss reads MobileFaceNet through these, and the CPU's graphs need them. Each travels as a part of its own.
+  wheels .offline-data onnx onnxruntime onnxscript onnx-ir flatbuffers ml-dtypes protobuf
   # Without access to its makers' site, first put its file in .offline/.
   python -c 'from ftgan.models.storage.downloads import DOWNLOADS; DOWNLOADS["mobilefacenet"][0].fetch()'
   tar -czhC "$2" data portraits head | split -db 36MB - .offline-data/part-

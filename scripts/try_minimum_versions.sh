@@ -32,9 +32,8 @@ ftgan frontalize people -o fronts/combined --combine --refine --framing photo
 ftgan verify people/b/*
 ftgan train frontalizer people -o run --preset tiny
 python -c 'import av, ftgan.commands.web.server'
-
-# This extra needs a later torch than the rest.
-install_oldest --extra onnx
+ftgan export --pipeline -o pipeline.onnx
+python "$project/examples/without_torch.py" pipeline.onnx people/b/b_left_quarter.jpg front.png
 ftgan export -o generator.onnx
 python -c 'import ftgan, onnxruntime
 onnxruntime.InferenceSession("generator.onnx").run(None, ftgan.Frontalizer().generator_inputs("people/b/b_left_quarter.jpg"))'

@@ -12,7 +12,6 @@ import pytest
 import torch
 from hypothesis import settings
 from labelled_faces import bioid, imm, points, w300  # noqa: F401
-from playwright.sync_api import expect, sync_playwright
 
 from ftgan import Frontalizer, cli
 from ftgan.matching.recognizers import load_recognizer
@@ -246,6 +245,9 @@ def browser():
     if not (chromium := shutil.which("chromium")):
         assert not os.environ.get("CI"), "CI must run the browser tests"
         pytest.skip("needs chromium on the PATH")
+    # A GPU machine runs some tests without it.
+    from playwright.sync_api import expect, sync_playwright
+
     with sync_playwright() as playwright:
         expect.set_options(timeout=60_000)
         yield playwright.chromium.launch(executable_path=chromium)

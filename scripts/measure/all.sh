@@ -3,7 +3,7 @@
 #
 #     scripts/measure/all.sh DATASETS
 #
-# DATASETS holds data/, portraits/ and cfp/, as for train_bundled.sh, and lfw/.
+# scripts/README.md says what DATASETS holds.
 set -euo pipefail
 data=$1/data cfp=$1/cfp cache=runs/measured/embeddings.sqlite
 
@@ -17,10 +17,12 @@ benchmark "$data/london" --ordinary --method={original,gan}
 benchmark "$data/hpid" --method={original,gan,refined}
 ftgan train deepface "$data" -o runs/deepface
 for pairs in "$cfp" "$1/lfw"; do
-  ftgan benchmark pairs "$pairs" -o runs/measured --method={original,gan,refined,fused} \
+  ftgan benchmark pairs "$pairs" -o runs/measured --method={original,align,warp,gan,refined,fused,matcher} \
     --recognizer={dlib,facenet,sface,mobilefacenet,runs/deepface/model.safetensors}
 done
 python -m scripts.measure.framing "$1" $cache runs/sheets
+ftgan export --pipeline -o runs/pipeline.onnx
+python -m scripts.measure.export "$cfp" $cache runs/pipeline.onnx
 python -m scripts.measure.covers "$cfp"
 python -m scripts.measure.skin_tones "$cfp" $cache
 python -m scripts.measure.cfp "$cfp" $cache quality
