@@ -26,6 +26,7 @@ from ftgan.benchmark.speed.scenes import phone_photos
 from ftgan.commands.frontalize.run import Request, frontalize_folder
 from ftgan.data.layouts import read_photos
 from ftgan.files.images import load_image
+from ftgan.pipeline.options import Format
 
 _INPUTS, _VIEWS_COMBINED = 6, 4
 _CLIP_SIZE, _CLIP_SECONDS, _FRAMES_A_SECOND = (1920, 1080), 20, 30
@@ -45,7 +46,7 @@ def through_the_command(frontalizer: Frontalizer, folder: Path, files: Sequence[
     (place := source / "person").mkdir()
     for file in files:
         (place / file.name).symlink_to(file)
-    frontalize_folder(frontalizer, Request([source], Path(mkdtemp(dir=folder)), file_format="jpg", combine=combine))
+    frontalize_folder(frontalizer, Request([source], Path(mkdtemp(dir=folder)), format=Format.jpg, combine=combine))
 
 
 def through_python(frontalizer: Frontalizer, folder: Path, files: Sequence[Path]) -> None:

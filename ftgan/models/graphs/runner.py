@@ -54,11 +54,12 @@ def load_graphs(runners: Sequence[Runner], device: torch.device, run_calibration
 
         _announce_once()
         for runner, calls in zip(missing, _record_calls(missing, run_calibration), strict=True):
-            models[runner] = model = derive(runner.network, runner.recipe, calls)
-            write_cached(runner.cache_file, model)
+            # Some are never called, such as the steps of an aligner that takes none.
+            if calls:
+                models[runner] = model = derive(runner.network, runner.recipe, calls)
+                write_cached(runner.cache_file, model)
     for runner, loaded in models.items():
-        assert loaded
-        runner.graph = Graph(loaded, runner.recipe.rows_at_once)
+        runner.graph = Graph(loaded, runner.recipe.rows_at_once) if loaded else None
 
 
 def _record_calls(runners: Sequence[Runner], run_calibration: Callable[[], object]) -> list[list[tuple[Tensor, ...]]]:
