@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+import torch
 from conftest import DEMO, read_csv
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
@@ -11,6 +12,8 @@ from alignment.geometry.canvas import to_picture
 from ftgan import Composer, Frontalizer, warp
 from ftgan.files.images import load_image
 from ftgan.files.marks import is_synthesized
+from ftgan.pipeline.stages.compose.hanging_hair import hair_to_erase
+from ftgan.pipeline.stages.compose.scene import SCENE, Seen
 
 GREEN = (20, 160, 40)
 
@@ -149,3 +152,18 @@ def test_any_shape_and_colour(size, background):
     middle = face.transform @ (face.image.width / 2, face.image.height / 2, 1)
     assert face.keypoints[:, 0].min() < middle[0] < face.keypoints[:, 0].max()
     assert face.transform[0, 0] == pytest.approx(face.transform[1, 1])
+
+
+def test_a_ponytail_that_would_float_is_erased_to_its_end_and_a_shoulder_of_its_colour_is_kept():
+    behind, heights = SCENE.unit_grid().unbind(-1)
+    head = (behind.abs() < 2.2) & (heights.abs() < 0.5)
+    ponytail = ((behind - 2.8).abs() < 0.2) & (heights > 0) & (heights < 2.4)
+    shoulder = (behind < 2.9) & (heights > 1.8)
+
+    def erased_share(part):
+        person = (head | part).float()[None, None]
+        seen = Seen(1 - 0.9 * person.expand(1, 3, -1, -1), person, torch.ones_like(person))
+        erased = hair_to_erase(seen, behind, near_the_head=(behind**2 + heights**2 < 9).float())
+        return erased[0, 0][part].mean()
+
+    assert (erased_share(ponytail) > 0.98, erased_share(shoulder) < 0.02) == (True, True)
