@@ -58,7 +58,7 @@ def through_python(frontalizer: Frontalizer, folder: Path, files: Sequence[Path]
 
 
 def through_http(address: str, options: dict[str, Any], files: Sequence[Path]) -> None:
-    query = options | {"format": "jpg", "combine": len(files) > 1}
+    query: dict[str, Any] = options | {"format": "jpg", "combine": len(files) > 1}
     uploads = [("photo", (file.name, file.read_bytes())) for file in files]
     requests.post(f"{address}/api/frontalize", params=query, files=uploads, timeout=600).raise_for_status()
 

@@ -86,13 +86,15 @@ def _name_nodes_by_layer(model: onnx.ModelProto) -> None:
         *layers, _ = ast.literal_eval(notes.get(_LAYER_NAMES, "['']"))
         node.name = f"{layers[-1] if layers else ''}/{node.name}"
     graph = model.graph
-    for noted in (model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
-        del noted.metadata_props[:]
+    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer]
+    for part in parts:
+        del part.metadata_props[:]
 
 
 def _split_into_slices(tensor: Any, size: int, dim: int = 0) -> list[Any]:
     """The exporter's own translation is a sequence, whose items lose their shapes and so can't be simplified."""
-    return [opset20.Slice(tensor, [start], [start + size], [dim]) for start in range(0, tensor.shape[dim], size)]
+    bounds: list[Any] = [([start], [start + size], [dim]) for start in range(0, tensor.shape[dim], size)]
+    return [opset20.Slice(tensor, *own) for own in bounds]
 
 
 @contextmanager

@@ -10,7 +10,7 @@ def with_quick_prelus(model: onnx.ModelProto) -> onnx.ModelProto:
     graph, nodes = model.graph, []
     weights = {one.name: one for one in graph.initializer}
     for node in graph.node:
-        shape = weights[node.input[1]].dims if node.op_type == "PRelu" and node.input[1] in weights else ()
+        shape = weights[node.input[1]].dims if node.op_type == "PRelu" and node.input[1] in weights else []
         if len(shape) < 3 or shape[-3] == 1 or np.prod(shape) != shape[-3]:
             nodes.append(node)
             continue
