@@ -20,7 +20,6 @@ from ftgan.export.searching import largest_face
 from ftgan.export.writing import check_name, write_model
 from ftgan.models.graphs.exporter import to_onnx
 from ftgan.pipeline.frontalizer import Frontalizer
-from ftgan.pipeline.options import NEAR_FRONTAL_DEGREES
 from ftgan.pipeline.people.identities import guide_crops
 from ftgan.pipeline.stages.locate.quality import Fault, has_fault, quality_score
 from ftgan.pipeline.stages.warp import Warped
@@ -65,7 +64,7 @@ class WholePipeline(nn.Module):
         )
 
         frame, mesh = self._painter.frame, heads.mesh(torch.float32)
-        warped = Warped.of(frame, canvases, extents, covers, heads, mesh, NEAR_FRONTAL_DEGREES)
+        warped = Warped.of(frame, canvases, extents, covers, heads, mesh, heads.pose.yaws)
         views = self._painter.inputs(warped)
         pictures = self._painter.turned(frame, views, views)[0].clamp(0, 1)
         if self._refiner:

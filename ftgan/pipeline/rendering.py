@@ -167,10 +167,11 @@ class Renderer:
         square, made = painted.frame.resized(side_px), []
         for face, picture, turned in zip(faces, pictures.cpu(), painted.synthesized.tolist(), strict=True):
             box = new_head_box(face, moved=turned and self._composer is not None)
-            corners = square.to_source(torch.tensor([[[0.0, 0], [1, 0], [0, 1]]]) + torch.tensor([left, top]), box)[0]
+            pixels = torch.tensor([[[left, top], [left + 1, top], [left, top + 1]]], dtype=torch.float64)
+            corners = square.to_source(pixels, box)[0]
             transform = torch.column_stack([corners[1] - corners[0], corners[2] - corners[0], corners[0]])
             image = to_picture(picture[:, top : top + self.frame.height_px, left : left + self.frame.width_px])
-            made.append(Face.of(face, self._with_background(image), turned, transform.numpy()))
+            made.append(Face.of(face, self._with_background(image), turned, transform.float().numpy()))
         return made
 
     def _in_photo(self, faces: Sequence[Located], heads: Iterable[Painted | None]) -> list[Face]:

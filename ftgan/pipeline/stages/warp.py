@@ -39,20 +39,20 @@ class Warped:
     head_boxes: Tensor
     covers: Tensor
     """Around those boxes: 1 on what is in the way."""
-    min_yaw: float
+    min_yaw: float = NEAR_FRONTAL_DEGREES
     """A face that is turned by fewer degrees is only aligned."""
     faces: Sequence[Located] = ()
     """Where they came from, for warping them again in another frame."""
 
     @staticmethod
     def of(
-        frame: Frame, canvases: Tensor, extents: Tensor, covers: Tensor, heads: Head, mesh: Mesh, min_yaw: float
+        frame: Frame, canvases: Tensor, extents: Tensor, covers: Tensor, heads: Head, mesh: Mesh, yaws: Tensor
     ) -> "Warped":
-        """From tensors alone. The `mesh` is that of the `heads`."""
+        """From tensors alone. The `mesh` and the `yaws` are those of the `heads`."""
         device = canvases.device
-        yaws, fronts, boxes = (to_device(values, device) for values in (heads.pose.yaws, heads.front, heads.pose.box))
+        yaws, fronts, boxes = (to_device(values, device) for values in (yaws, heads.front, heads.pose.box))
         grids = frame.grid(boxes), mesh.to_front(frame, device)
-        return Warped(frame, canvases, extents, yaws, fronts, *grids, boxes, covers, min_yaw)
+        return Warped(frame, canvases, extents, yaws, fronts, *grids, boxes, covers)
 
     @property
     def turned(self) -> Tensor:
@@ -112,7 +112,9 @@ def warp(faces: Sequence[Located], frame: Frame = PORTRAIT, min_yaw: float = NEA
     if not faces:
         raise FtganError("There is no face to warp.")
     heads, covers = Head.stack([face.head for face in faces]), torch.cat([face.cover for face in faces])
-    return replace(Warped.of(frame, *_canvases(faces, frame), covers, heads, heads.mesh(), min_yaw), faces=faces)
+    yaws = torch.tensor([face.yaw for face in faces])
+    warped = Warped.of(frame, *_canvases(faces, frame), covers, heads, heads.mesh(), yaws)
+    return replace(warped, min_yaw=min_yaw, faces=faces)
 
 
 def outlined_views(

@@ -35,7 +35,8 @@ _MOST_SLANT, _SLANT_HEIGHT = 0.1, 0.7
 _NECK_EDGE, _BELOW_THE_THROAT = (0.02, -0.04), (0.22, -0.05)
 # What is left there of the old chin's dark underside is covered with skin from this far further back.
 _NECK_BORROWED_FROM, _OLD_CHIN_SIDE, _OLD_CHIN_FRONT = 0.45, (0.25, -0.45), (-0.2, -0.06)
-_OLD_CHIN_BOTTOM = (0.02, -0.2)
+# That fades out above the throat, and ends at most this far below the chin, where a collar may begin.
+_OLD_CHIN_BOTTOM, _DEEPEST_OLD_CHIN = (0.02, -0.2), 0.6
 # Within this many of the SCENE's pixels of the mask's edge, a person must differ from the background by this much.
 _LOOSE_EDGE_PX, _UNLIKE_THE_BACKGROUND = 7, (0.1, 0.2)
 # The new jaw darkens the neck by this share, over this distance and at these heights.
@@ -45,11 +46,12 @@ _JAW_SHADOW, _JAW_SHADOW_REACH, _JAW_HEIGHTS = 0.22, (0.4, 0), (0.5, 1.0)
 def replace_the_head(face: Located, box: Tensor, seen: Seen) -> Plan:
     places = SCENE.unit_grid(seen.picture.device)
     behind, heights = towards_the_near_side(face, places), places[..., 1]
-    throat, throat_height = _throat_line(face, box, _tight_outline(seen))
+    chin = float(canvas_to_units(face, box, face.head.keypoints)[CHIN - 2 : CHIN + 3, 1].max())
+    throat, throat_height = _throat_line(face, chin, _tight_outline(seen))
     above_the_throat = ramp(heights - throat_height, *_BELOW_THE_THROAT)
     in_front = ramp(behind - throat, *_NECK_EDGE) * above_the_throat
     under_the_old_chin = ramp(behind, *_OLD_CHIN_SIDE) * ramp(behind - throat, *_OLD_CHIN_FRONT)
-    under_the_old_chin *= ramp(heights - throat_height, *_OLD_CHIN_BOTTOM)
+    under_the_old_chin *= ramp(heights - min(throat_height, chin + _DEEPEST_OLD_CHIN), *_OLD_CHIN_BOTTOM)
     across = math.copysign(_NECK_BORROWED_FROM, face.yaw) * under_the_old_chin * ramp(heights, *_JAW_HEIGHTS)
     within_reach = ramp(_OLD_HEAD.radius(SCENE, places.device), 1, 0.9)
     old_head = torch.maximum(in_front, ramp(heights, *_ABOVE_THE_EARS)) * within_reach
@@ -71,13 +73,12 @@ def _tight_outline(seen: Seen) -> Tensor:
     return torch.maximum(shrink_mask(seen.person, _LOOSE_EDGE_PX), seen.person * unlike)
 
 
-def _throat_line(face: Located, box: Tensor, person: Tensor) -> tuple[Tensor, float]:
+def _throat_line(face: Located, chin: float, person: Tensor) -> tuple[Tensor, float]:
     """Where to cut in front of the neck: how far towards the near side at each height (h, 1), and where that ends.
 
     The cut slants from under the new jaw to where the photo's neck is narrowest, so that it leaves no ledge.
     """
     places = SCENE.unit_grid(person.device)
-    chin = float(canvas_to_units(face, box, face.head.keypoints)[CHIN - 2 : CHIN + 3, 1].max())
     behind, heights = towards_the_near_side(face, places), places[:, 0, 1]
     in_front = ramp(person[0, 0], 0.4, 0.8) * (behind < 0) * (behind > -_FURTHEST_THROAT)
     under_the_chin = (heights > chin + _UNDER_THE_CHIN[0]) & (heights < chin + _UNDER_THE_CHIN[1])
