@@ -87,13 +87,26 @@ def test_dlib_knows_people_from_their_frontalized_pictures(london):
     assert london["dlib", "gan", 90, "rank1"] >= 0.33 > london["dlib", "original", 90, "rank1"]
 
 
-# Dlib can confirm nine in ten only at a threshold that also accepts too many strangers who look alike.
-@pytest.mark.parametrize(("name", "least_accepted"), [("facenet", 0.9), ("dlib", 0.75)])
-def test_the_matcher_is_as_good_as_stock_and_accepts_three_quarter_views(london, name, least_accepted):
-    for yaw in (0, 45, 90):
-        # It crops from its own detector's box, which moves up to three probes of the 64 either way.
-        assert london[name, "matcher", yaw, "rank1"] > london[name, "original", yaw, "rank1"] - 0.05
-    assert london[name, "matcher", 45, "true_accepts"] >= least_accepted
+@pytest.mark.parametrize("name", ["facenet", "dlib"])
+@pytest.mark.parametrize("yaw", [0, 45, 90])
+def test_the_matcher_tells_people_apart_as_well_as_stock(london_run, name, yaw):
+    """By how much nearer the own front is than any other. Rank-1 would only count how near-ties happen to fall."""
+    rows = [row for row in read_csv(london_run / "scores.csv") if (row["recognizer"], float(row["yaw"])) == (name, yaw)]
+
+    def leads(method):
+        found = [row for row in rows if row["method"] == method and row["rank"]]
+        return {row["photo"]: float(row["stranger_distance"]) - float(row["distance"]) for row in found}
+
+    stock, matcher = leads("original"), leads("matcher")
+    assert set() < stock.keys() <= matcher.keys()
+    # A hundredth is under 2% of either recogniser's threshold.
+    assert np.mean([matcher[photo] - lead for photo, lead in stock.items()]) > -0.01
+
+
+def test_the_matcher_accepts_three_quarter_views(london):
+    assert london["facenet", "matcher", 45, "true_accepts"] >= 0.9
+    # Dlib can confirm nine in ten only at a threshold that also accepts too many strangers who look alike.
+    assert london["dlib", "matcher", 45, "true_accepts"] >= 0.75
 
 
 def test_strangers_are_refused_at_every_pair_of_poses_and_in_a_gallery(london_run, recognizer, data, photos):

@@ -9,7 +9,6 @@ import pytest
 import torch
 from conftest import DEMO, ROOT
 from safetensors.torch import load_file
-from torch.nn.utils import parameters_to_vector
 
 from ftgan import Frontalizer
 from ftgan.files.images import load_image
@@ -44,7 +43,8 @@ def test_a_model_can_start_a_run(train, people):
 
 
 def mean_gap(first, second):
-    return (parameters_to_vector(first.parameters()) - parameters_to_vector(second.parameters())).abs().mean()
+    pairs = zip(first.parameters(), second.parameters(), strict=True)
+    return torch.cat([(a - b).flatten() for a, b in pairs]).abs().mean()
 
 
 def test_an_unfinished_run_goes_on_with_the_settings_that_it_began_with(train, people, tmp_path):
