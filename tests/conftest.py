@@ -29,8 +29,12 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
-    """The longest file starts first, so that the other process has work until it ends."""
-    items.sort(key=lambda item: item.path.name != "test_accuracy.py")
+    """The longest files start first, so that neither process ends long after the other.
+
+    The second needs no graphs, so the first has derived most of them by the time that it ends.
+    """
+    first = ["test_accuracy.py", "test_pretend_gpu.py", "test_pipeline.py", "test_resuming.py"]
+    items.sort(key=lambda item: first.index(item.path.name) if item.path.name in first else len(first))
 
 
 class Ran(NamedTuple):
@@ -70,9 +74,15 @@ def _private_folders(tmp_path_factory):
     models = tmp_path_factory.mktemp("models")
     for path in present:
         (models / path.name).symlink_to(path.resolve())
+    cache = tmp_path_factory.mktemp("cache")
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        # The processes of one run share their graphs, which take long to derive.
+        (graphs := tmp_path_factory.getbasetemp().parent / "graphs").mkdir(exist_ok=True)
+        (cache / "ftgan").mkdir()
+        (cache / "ftgan" / "graphs").symlink_to(graphs)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HF_HOME", os.environ.get("HF_HOME", str(Path.home() / ".cache" / "huggingface")))
-        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("XDG_CACHE_HOME", str(cache))
         patch.setenv("FTGAN_MODELS", str(models))
         patch.setenv("no_proxy", "127.0.0.1")
         yield

@@ -90,14 +90,8 @@ def fit_camera(shape: Tensor, keypoints: Tensor) -> Pose:
 
 
 def _solve(matrices: Tensor, right_sides: Tensor) -> Tensor:
-    """Gauss–Jordan elimination, for small positive definite matrices. ONNX has no operator that solves."""
-    size = matrices.shape[-1]
-    matrices = matrices.expand(*right_sides.shape[:-1], size)
-    rows, identity = torch.cat([matrices, right_sides], -1), torch.eye(size, device=matrices.device)
-    for k in range(size):
-        pivot_row = rows[..., k : k + 1, :]
-        rows = rows - (rows[..., k : k + 1] - identity[:, k : k + 1]) * (pivot_row / pivot_row[..., k : k + 1])
-    return rows[..., size:]
+    """For positive definite matrices. `torch.linalg.solve` would wait for a GPU, to check the result."""
+    return torch.linalg.solve_ex(matrices, right_sides).result
 
 
 def _nearest_axes(cameras: Tensor) -> Tensor:

@@ -19,6 +19,7 @@ from playwright.sync_api import expect
 from ftgan import Frontalizer
 from ftgan.export.pipeline import export_pipeline
 from ftgan.files.images import load_image
+from ftgan.pipeline.stages.refine import refiner
 
 EXAMPLES = ROOT / "examples"
 PROFILE = DEMO / "b_left_profile.jpg"
@@ -128,7 +129,9 @@ def test_the_example_page_runs_it_in_a_browser(exported, run, browser, tmp_path)
     expect(page.locator("#front")).to_be_hidden()
 
 
-def test_a_users_own_model_is_exported_with_refining(ftgan, mobilefacenet, tmp_path):
+def test_a_users_own_model_is_exported_with_refining(ftgan, mobilefacenet, tmp_path, monkeypatch):
+    # Each further step is the same code again, and takes as long to export.
+    monkeypatch.setattr(refiner, "_JITTERS", refiner._JITTERS[:3])
     model = ROOT / "tests" / "released" / "0.3.0" / "model.safetensors"
     ran = ftgan("export", "--pipeline", "--refine", "--model", model, "-o", tmp_path / "mine.onnx")
     assert ran.status == 0, ran.err

@@ -137,8 +137,9 @@ def test_onnx_runtime_keeps_no_identifier_to_report_under(tmp_path):
     environment = {name: value for name, value in os.environ.items() if name not in ("ORT_DISABLE_TELEMETRY", "CI")}
     environment |= {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path), "PYTHONPATH": str(ROOT)}
     program = (
-        "import torch; from ftgan.pipeline.stages.locate.detectors import load_detector;"
-        "load_detector(torch.device('cpu'))"
+        "import ftgan, onnx.parser, onnxruntime;"
+        "text = '<ir_version: 9, opset_import: [\"\": 20]> one (float[1] x) => (float[1] y) { y = Relu(x) }';"
+        "onnxruntime.InferenceSession(onnx.parser.parse_model(text).SerializeToString())"
     )
     subprocess.run([sys.executable, "-c", program], env=environment, check=True)
-    assert [path.name for path in tmp_path.iterdir()] == ["ftgan"]
+    assert [path.name for path in tmp_path.iterdir()] == []

@@ -13,11 +13,11 @@ from typing import Any
 import onnx
 import torch
 from onnx import helper
-from onnxscript import opset20
 from torch import Tensor, nn
 
 from ftgan.models.graphs.graph import CALLED_GRAPHS, Graph, open_session
 from ftgan.models.graphs.placeholders import replace_placeholders
+from ftgan.models.graphs.translations import TRANSLATIONS
 
 OPSET = 20
 # Torch's exporter keeps its state in globals.
@@ -47,7 +47,7 @@ def to_onnx(
             input_names=list(inputs),
             output_names=output_names,
             opset_version=OPSET,
-            custom_translation_table={torch.ops.aten.split.Tensor: _split_into_slices},
+            custom_translation_table=TRANSLATIONS,
             optimize=False,
             verbose=False,
         )
@@ -89,12 +89,6 @@ def _name_nodes_by_layer(model: onnx.ModelProto) -> None:
     parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer]
     for part in parts:
         del part.metadata_props[:]
-
-
-def _split_into_slices(tensor: Any, size: int, dim: int = 0) -> list[Any]:
-    """The exporter's own translation is a sequence, whose items lose their shapes and so can't be simplified."""
-    bounds: list[Any] = [([start], [start + size], [dim]) for start in range(0, tensor.shape[dim], size)]
-    return [opset20.Slice(tensor, *own) for own in bounds]
 
 
 @contextmanager

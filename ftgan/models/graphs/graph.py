@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
@@ -48,6 +49,15 @@ class Graph:
             return declared
         zeros = [np.zeros((1, *argument.shape[1:]), np.float32) for argument in arguments]
         return self._session.run(None, dict(zip(self._names, zeros, strict=True)))[0].shape[1:]
+
+
+_LOADED = WeakValueDictionary[tuple[bytes, int], Graph]()
+
+
+def shared_graph(model: bytes, rows_at_once: int = 1) -> Graph:
+    """A graph never changes, so all the frontalizers and matchers of a process share one copy."""
+    key = model, rows_at_once
+    return _LOADED.get(key) or _LOADED.setdefault(key, Graph(model, rows_at_once))
 
 
 def feeds(names: Sequence[str], arguments: Sequence[Tensor], rows_at_once: int = 1) -> list[dict[str, np.ndarray]]:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from ftgan.models.graphs.cache import cache_file, read_cached, write_cached
-from ftgan.models.graphs.graph import Graph
+from ftgan.models.graphs.graph import Graph, shared_graph
 from ftgan.models.graphs.recipe import Recipe
 from ftgan.runtime.devices import float32_only
 
@@ -59,7 +59,7 @@ def load_graphs(runners: Sequence[Runner], device: torch.device, run_calibration
                 models[runner] = model = derive(runner.network, runner.recipe, calls)
                 write_cached(runner.cache_file, model)
     for runner, loaded in models.items():
-        runner.graph = Graph(loaded, runner.recipe.rows_at_once) if loaded else None
+        runner.graph = shared_graph(loaded, runner.recipe.rows_at_once) if loaded else None
 
 
 def _record_calls(runners: Sequence[Runner], run_calibration: Callable[[], object]) -> list[list[tuple[Tensor, ...]]]:

@@ -12,8 +12,9 @@ from torch import Tensor
 from ftgan.errors import FtganError, ModelFileError
 from ftgan.files.digests import digest
 from ftgan.models.graphs.cache import cache_file, read_cached, write_cached
-from ftgan.models.graphs.graph import Graph
+from ftgan.models.graphs.graph import shared_graph
 from ftgan.models.storage.downloads import DOWNLOADS
+from ftgan.models.storage.uninitialized import Uninitialized
 from ftgan.models.storage.weights import BAD_WEIGHTS
 from recognition.arcface import ArcFace
 from recognition.facenet import FaceNet
@@ -50,7 +51,8 @@ def load_published(name: str, device: torch.device, finder: FaceFinder) -> Recog
         threshold = _SFACE_THRESHOLD if name == "sface" else _USUAL_ARCFACE_THRESHOLD
         return _load_arcface(name, file, threshold, device, finder)
     try:
-        return FaceNet(name, file, device)
+        with Uninitialized():
+            return FaceNet(name, file, device)
     except BAD_WEIGHTS:
         raise _damaged(name, file) from None
 
@@ -75,7 +77,7 @@ def _embedding_runner(file: Path, weights_digest: str, device: torch.device) -> 
     if device.type != "cpu":
         with suppress(ModelFileError):
             return _to_layers(file).to(device).to(memory_format=torch.channels_last)
-    return partial(_on_cpu, Graph(_standard_onnx(file, weights_digest)))
+    return partial(_on_cpu, shared_graph(_standard_onnx(file, weights_digest)))
 
 
 def _standard_onnx(file: Path, weights_digest: str) -> bytes:

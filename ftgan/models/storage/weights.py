@@ -27,6 +27,7 @@ from alignment.quality import QualityArchitecture, QualityNetwork
 from ftgan.errors import FtganError, ModelFileError
 from ftgan.files.writing import replacing
 from ftgan.models.generators.generator import Generator, GeneratorArchitecture
+from ftgan.models.storage.uninitialized import Uninitialized
 from ftgan.runtime.settings import with_values
 from recognition.deepface import DeepFace, DeepFaceArchitecture
 from recognition.fingerprint import Signature
@@ -191,7 +192,7 @@ def load_model(network_type: type[Network], path: Path | None = None) -> Model[N
         if geometry != _GEOMETRY:
             raise ValueError("its crop geometry is unknown")
         architecture = with_values(default, json.loads(metadata["architecture"]))
-        with torch.random.fork_rng(devices=[]):
+        with torch.random.fork_rng(devices=[]), Uninitialized():
             network = build(architecture, frame) if network_type is Generator else build(architecture)
         network.load_state_dict(_from_bytes(tensors))
         people = frozenset(json.loads(metadata["people"]))
