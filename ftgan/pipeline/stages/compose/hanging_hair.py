@@ -16,6 +16,8 @@ _ABOVE_THE_SHOULDERS = 0.7
 _BACK_OF_THE_HEAD, _HAIR_HEIGHTS = 2.2, (-1.0, 0.3)
 # By the distance from that colour: what counts as hair.
 _HAIR_COLOURED = (0.45, 0.3)
+# By the distance from the SCENE's edge, beyond which nothing changes.
+_INSIDE_THE_SCENE = (0.05, 0.3)
 
 
 def hair_to_erase(seen: Seen, behind: Tensor, near_the_head: Tensor) -> Tensor:
@@ -25,12 +27,13 @@ def hair_to_erase(seen: Seen, behind: Tensor, near_the_head: Tensor) -> Tensor:
     also have the hair's colour.
     """
     heights = SCENE.unit_grid(behind.device)[..., 1]
+    inside = ramp(SCENE.width_px / 2 / SCENE.unit_px - torch.maximum(behind, heights), *_INSIDE_THE_SCENE)
     too_far_back = ramp(behind - _KEPT_HALF_WIDTH - _SPREAD * (heights - _SPREADS_FROM).clamp(min=0), *_KEPT_EDGE)
     person = ramp(seen.person, 0.2, 0.5) * (too_far_back > 0)
     back = person * (behind < _BACK_OF_THE_HEAD) * (heights > _HAIR_HEIGHTS[0]) * (heights < _HAIR_HEIGHTS[1])
     hair_colour = (seen.picture * back).sum((2, 3), keepdim=True) / (back.sum() + 1e-6)
     hair_coloured = ramp((seen.picture - hair_colour).norm(dim=1, keepdim=True), *_HAIR_COLOURED)
-    hanging = with_stray_hairs(_hanging_from_above(person * torch.maximum(near_the_head, hair_coloured)))
+    hanging = inside * with_stray_hairs(_hanging_from_above(person * torch.maximum(near_the_head, hair_coloured)))
     return too_far_back * torch.maximum(hanging, near_the_head * ramp(heights - _ABOVE_THE_SHOULDERS, 0.2, 0))
 
 

@@ -23,7 +23,7 @@ from ftgan.pipeline.stages.compose.plan import (
 from ftgan.pipeline.stages.compose.scene import SCENE, Seen, canvas_to_units
 from ftgan.pipeline.stages.locate.located import Located
 
-# Nothing is erased beyond this, which holds the old head. All of that is erased above the ears.
+# This holds the old head, all of which is erased above the ears. Beyond it, only hanging hair is erased.
 _OLD_HEAD, _ABOVE_THE_EARS = Oval(torch.tensor([[0.0, -0.3]]), torch.tensor([[3.1, 3.0]])), (-0.3, -0.6)
 # The throat is sought from this far in front of the new head's centre, and over these heights below the old chin.
 _FURTHEST_THROAT, _UNDER_THE_CHIN = 1.5, (0.15, 0.8)
