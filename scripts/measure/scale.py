@@ -53,7 +53,7 @@ def main(london: Path) -> None:
         ]
         for title, seconds in zip(("--help", "imports", "one photo", "verify"), zip(*rounds, strict=True), strict=True):
             print(f"{title}: {statistics.median(seconds):.2f} s")
-        for count in (1000, 10_000):
+        for count in (200, 2000):
             (photos := folder / str(count)).mkdir()
             for number, path in zip(range(count), cycle(views)):
                 (photos / f"{number}.jpg").symlink_to(path)

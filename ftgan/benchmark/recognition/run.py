@@ -25,7 +25,7 @@ from ftgan.errors import FtganError
 from ftgan.files.embedding_cache import EmbeddingCache
 from ftgan.pipeline.stages.locate.locator import Locator
 from ftgan.runtime.devices import choose_device
-from ftgan.runtime.terminal import progress
+from ftgan.runtime.terminal import counted, counted_people, progress
 
 
 @dataclass(frozen=True)
@@ -91,9 +91,10 @@ def run_benchmark(plan: Plan, out: Path, device: str | None = None) -> Outcome:
 
 def _description(plan: Plan, trial: Trial) -> str:
     names = sorted(photo.name for photo in trial.gallery if photo.dataset == CFP)
+    probed_people = counted_people(len({photo.person for photo in trial.probes}))
     return (
         (f"CFP's people {names[0]} to {names[-1]}: " if names else "")
-        + f"{len(trial.probes)} probes of {len({photo.person for photo in trial.probes})} people, against one front "
+        + f"{counted(len(trial.probes), 'probe')} of {probed_people}, against one front "
         + f"of each of {len(trial.gallery)}. Protocol {plan.protocol}: {DESCRIPTIONS[plan.protocol]}"
         + (f" {ORDINARY}" if plan.ordinary else "")
     )
