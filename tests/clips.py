@@ -37,7 +37,7 @@ def write_clip(path, frames, codec="libx264", pixel_format="yuv420p", prepare=No
     with av.open(path, "w") as container:
         options = {"b": "2M", "g": "6"} | ({"preset": "ultrafast"} if codec == "libx264" else {}) | options
         stream = container.add_stream(codec, RATE, options=options)
-        stream.width, stream.height, stream.pix_fmt = frames[0].width, frames[0].height, pixel_format
+        stream.cctx.width, stream.cctx.height, stream.cctx.pix_fmt = frames[0].width, frames[0].height, pixel_format
         sound_codec = "wmav2" if codec == "wmv2" else "aac"
         sound = container.add_stream(sound_codec, 16000, layout="mono", bit_rate=32000) if sound_s else None
         if prepare:

@@ -74,7 +74,7 @@ class Clip:
     def _stills(self, container: Any, per_second: float) -> Iterator[Still]:
         stream = self._main_stream(container)
         # Frames are then decoded on other cores, while this one looks for faces.
-        stream.thread_type = "AUTO"
+        stream.cctx.thread_type = "AUTO"
         due_s, changes, last = 0.0, [], None
         for time_s, frame in _timed(self._decoded(container, stream), stream):
             small = grey_thumbnail(frame).astype(np.int16)
@@ -95,7 +95,7 @@ class Clip:
         if not (known := [one for one in streams if one.codec_context is not None]):
             raise UnreadableImageError(self.path, "its video is in an unknown codec")
         stream = min(known, key=lambda one: one.frames == 1 or one.name in ("mjpeg", "png"))
-        if stream.width * stream.height > MAX_PIXELS:
+        if stream.cctx.width * stream.cctx.height > MAX_PIXELS:
             raise UnreadableImageError(self.path, "its frames are too large")
         return stream
 

@@ -79,7 +79,7 @@ def write_clip(file: Path, photos: Sequence[Path]) -> Path:
     pictures = [load_image(path).resize((side, side)) for path in photos]
     with av.open(file, "w") as container:
         stream = container.add_stream("libx264", _FRAMES_A_SECOND, {"preset": "veryfast"})
-        stream.width, stream.height = _CLIP_SIZE
+        stream.cctx.width, stream.cctx.height = _CLIP_SIZE
         for number in range(count):
             frame = Image.new("RGB", _CLIP_SIZE, "white")
             frame.paste(pictures[number * len(pictures) // count], (number, 0))

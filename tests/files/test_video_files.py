@@ -87,9 +87,9 @@ def test_so_is_skin_in_an_hdr_photo(tmp_path):
 def test_cover_art_is_not_the_video(tmp_path, suffix):
     with av.open(path := tmp_path / f"a.{suffix}", "w") as container:
         cover, video = container.add_stream("mjpeg", RATE), container.add_stream("mpeg4", RATE, bit_rate=2_000_000)
-        cover.pix_fmt, cover.disposition = "yuvj420p", av.stream.Disposition.attached_pic
+        cover.cctx.pix_fmt, cover.disposition = "yuvj420p", av.stream.Disposition.attached_pic
         for stream in (cover, video):
-            stream.width, stream.height = ANN.size
+            stream.cctx.width, stream.cctx.height = ANN.size
         for stream, pictures in ((cover, [BOB]), (video, [ANN] * 12)):
             for picture in [*pictures, None]:
                 container.mux(stream.encode(picture and av.VideoFrame.from_image(picture)))
